@@ -124,7 +124,7 @@ func (a *attempt) configure() ([]bool, error) {
 	a.config.IO, a.config.Profiles = a.bindings(a.layers.Network), a.profilesForTensorRT(a.layers.Network)
 	if !a.strong {
 		a.config.Ranges = a.layers.Ranges(a.ranges)
-		a.config.Precisions = a.layers.Precisions(a.plan.Precision, a.config.Ranges)
+		a.config.Precisions = a.layers.Precisions(a.plan.Precision, a.config.Ranges, a.ObeyPrecisions)
 		a.config.OutputTypes = a.layers.OutputTypes(a.config.Precisions)
 		if nodes := a.layers.MissingRanges(a.config.Ranges); len(nodes) > 0 {
 			a.notify("parts of these nodes will compute in FP16, " +

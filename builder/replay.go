@@ -27,7 +27,7 @@ func (a *attempt) describeLayers(m *Manifest) error {
 	if a.target.StronglyTyped() {
 		return nil
 	}
-	precisions := lm.Precisions(a.plan.Precision, lm.Ranges(a.ranges))
+	precisions := lm.Precisions(a.plan.Precision, lm.Ranges(a.ranges), a.ObeyPrecisions)
 	for layer, dtype := range precisions {
 		s.LayerPrecisions[lm.Network.Layers[layer].Name] = dtype
 	}

@@ -62,6 +62,21 @@ func TestFP32NodesDoNotRunInTF32(t *testing.T) {
 	r.fails(fault.CodeInput, "needs an FP32 model")
 }
 
+func TestObeyedPrecisionsHoldTheGPUsConvolutions(t *testing.T) {
+	r := likeTheSuite(t, oneRegion(t))
+	held := func() string {
+		result := r.build()
+		equal(t, "constraints in the manifest", len(result.Settings.LayerPrecisions), len(r.told(result).Config.Precisions))
+		return fmt.Sprint(result.Settings.LayerPrecisions)
+	}
+	r.ObeyPrecisions = true
+	equal(t, "in FP16", held(), "map[conv:float16]")
+	r.inINT8()
+	equal(t, "in INT8", held(), "map[conv:int8]")
+	r.ObeyPrecisions = false
+	equal(t, "without the flag", held(), "map[]")
+}
+
 func TestObeyedPrecisionsAndTacticSources(t *testing.T) {
 	r := newRig(t, oneRegion(t), scenario{})
 	r.ObeyPrecisions, r.TacticSources = true, []string{"+cublasLt, -JIT_CONVOLUTIONS", "-cudnn"}

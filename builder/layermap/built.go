@@ -100,7 +100,14 @@ func fillForeignNodes(built []Built, members [][]int, placement []manifest.Node,
 }
 
 // inspected is a layer of a built engine, as the inspector describes it.
-type inspected struct{ Name, LayerType, Metadata string }
+type inspected struct {
+	Name, LayerType, Metadata string
+	Inputs, Outputs           []inspectedTensor
+}
+
+type inspectedTensor struct {
+	Format string `json:"Format/Datatype"`
+}
 
 func parseInspector(text string) []inspected {
 	var engine struct{ Layers []inspected }
@@ -121,6 +128,13 @@ func (l *inspected) UnmarshalJSON(text []byte) error {
 
 func (l *inspected) isReformat() bool {
 	return slices.Contains([]string{"Reformat", "NoOp", "FinishNvmRegion"}, l.LayerType)
+}
+
+// computesInFloat is false where the tensors do not show it: compiled code may quantize inside.
+func (l *inspected) computesInFloat() bool {
+	isINT8 := func(t inspectedTensor) bool { return strings.Contains(t.Format, "Int8") }
+	return len(l.Inputs) > 0 && !l.isReformat() && !strings.HasPrefix(l.Name, "{") &&
+		!slices.ContainsFunc(slices.Concat(l.Inputs, l.Outputs), isINT8)
 }
 
 // nodes lists the ONNX nodes that TensorRT records for the layer, from 8.6 on.

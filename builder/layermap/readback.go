@@ -16,6 +16,8 @@ type Outcome struct {
 	Nodes  map[*Node]Found
 	// Subgraphs has the first node of each DLA loadable, or nil for one that starts with no planned node.
 	Subgraphs []*Node
+	// NotInINT8 has the convolutions and matrix products that are planned in INT8 on the GPU, and got a floating-point kernel.
+	NotInINT8 []*Node
 }
 
 // Found is where one node runs. Precision is empty unless the log tells it, and Why is the reason for a fallback.
@@ -63,7 +65,23 @@ func (lm *Map) Read(log *trtlog.Log, inspector string) Outcome {
 		outcome.Nodes[node] = found
 	}
 	lm.addDetails(log, outcome.Nodes)
+	outcome.NotInINT8 = lm.notInINT8(others)
 	return outcome
+}
+
+func (lm *Map) notInINT8(engine []inspected) (nodes []*Node) {
+	inFloat := map[int]bool{}
+	for _, built := range engine {
+		for _, i := range lm.within(built.Name) {
+			inFloat[i] = inFloat[i] || built.computesInFloat() && isHeavy(lm.Network.Layers[i])
+		}
+	}
+	for _, node := range lm.Nodes {
+		if node.Precision == profiles.INT8 && node.Device == profiles.GPU && slices.ContainsFunc(node.Layers, func(i int) bool { return inFloat[i] }) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 // sightings gives the device of each layer that TensorRT mentions. Firmer evidence comes later and overwrites.

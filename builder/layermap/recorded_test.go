@@ -8,11 +8,17 @@ import (
 	"strings"
 	"testing"
 
+	"dlaforge/builder/enginetest"
 	"dlaforge/builder/layermap"
 	"dlaforge/internal/fault"
+	"dlaforge/internal/nvidia/trt"
+	"dlaforge/internal/nvidia/trt/trttest"
+	"dlaforge/internal/nvidia/trtlog"
+	"dlaforge/onnx/onnxtest"
 	"dlaforge/onnx/parser"
 	"dlaforge/onnx/parser/parsertest"
 	"dlaforge/onnx/shapes"
+	"dlaforge/profiles"
 )
 
 // The GPU suite recorded what the real 8.5.2 made of each case.
@@ -48,6 +54,28 @@ func TestOurRulesAgreeWithTheRealParserOf85(t *testing.T) {
 	for _, name := range []string{"reduce_mean", "reduce_then_broadcast", "split_uneven", "shape_range", "rnn_batch_first"} {
 		if !slices.Contains(misread, name) {
 			t.Errorf("comparing dimensions finds %v, and not %s", misread, name)
+		}
+	}
+}
+
+// The two recordings are of one model, so the FP16 engine is what an INT8 build looks like if TensorRT takes no INT8 kernel.
+func TestINT8NodesWithFloatingPointKernelsAreFound(t *testing.T) {
+	m := enginetest.Classifier(t)
+	network := must(trttest.Start(t).Parse(trt.Source{Path: onnxtest.Save(t, m), StronglyTyped: true}))
+	planned := map[string]layermap.Assignment{}
+	for _, node := range m.Graph.Nodes {
+		planned[node.Name] = layermap.Assignment{Device: profiles.GPU, Precision: profiles.INT8}
+	}
+	planned["block/conv2"] = layermap.Assignment{Device: profiles.GPU, Precision: profiles.FP16}
+	layers := must(layermap.New(network, m, planned))
+	for recording, want := range map[string][]string{"int8": nil, "fp16": {"stem", "block/conv1", "dense"}} {
+		inspector := must(os.ReadFile("../testdata/recorded/8.5/" + recording + "/engine.layers.json"))
+		var got []string
+		for _, node := range layers.Read(&trtlog.Log{}, string(inspector)).NotInINT8 {
+			got = append(got, node.Name)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("in the %s engine: got %q, want %q", recording, got, want)
 		}
 	}
 }

@@ -119,25 +119,27 @@ func (lm *Map) hasRanges(i int, ranges map[string]float32) bool {
 
 // Precisions gives the constraints of a weakly typed build whose lowest precision is lowest, by layer.
 // A node that must stay above it is held there, and INT8 on the DLA is held to INT8. On the GPU TensorRT times the
-// kernels, and may take a higher precision where that is faster. A node that rises alone is left free, as in NVIDIA's own
-// YOLOv5 builds: a constraint could keep the DLA from fusing a Sigmoid into its Mul, and put the gate's coarse scale to use.
-func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32) map[int]string {
+// kernels, and may take a higher precision where that is faster; obey forbids that for convolutions and matrix products.
+// A node that rises alone is left free, as in NVIDIA's own YOLOv5 builds: a constraint could keep the DLA from fusing a
+// Sigmoid into its Mul, and put the gate's coarse scale to use.
+func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32, obey bool) map[int]string {
 	dtypes := map[profiles.Precision]string{profiles.FP32: "float32", profiles.FP16: "float16", profiles.INT8: "int8"}
 	precisions := map[int]string{}
 	for _, node := range lm.Nodes {
 		int8OnDLA := node.Precision == profiles.INT8 && node.Device == profiles.DLA
-		if node.AlwaysFP16 || node.Precision == lowest && !int8OnDLA {
-			continue
-		}
 		for _, i := range node.Layers {
 			layer := lm.Network.Layers[i]
+			obeys := obey && isHeavy(layer) && node.Device == profiles.GPU && lowest != profiles.FP32
+			if node.AlwaysFP16 || node.Precision == lowest && !int8OnDLA && !obeys {
+				continue
+			}
 			readsFloat := slices.ContainsFunc(layer.Inputs, func(name string) bool { return isFloat(lm.tensors[name]) })
 			computes := readsFloat && slices.ContainsFunc(layer.Outputs, isFloat) && layer.Kind != "Cast"
 			// The DLA takes a comparison and its Cast only if both are held to INT8.
 			if int8OnDLA && (readsFloat && layer.Outputs[0].Type == "bool" || lm.castsComparison(i)) {
 				computes = true
 			}
-			if computes && (!int8OnDLA || lm.hasRanges(i, ranges)) {
+			if computes && (node.Precision != profiles.INT8 || lm.hasRanges(i, ranges)) {
 				precisions[i] = dtypes[node.Precision]
 			}
 			if computes && endtoend.SelectsBoxes(node.Node) {

@@ -17,12 +17,16 @@ var (
 )
 
 // The two builds have the same convolutions, so the second finds their kernels in the timing cache.
+// Precisions are obeyed, since a large GPU would otherwise choose FP32 for small layers.
 func TestTuningHelpsARealEngine(t *testing.T) {
 	const leastGain, mostUnderSimulation = 3, 6 // decibels
 	l := newLab(t)
 	m, data := l.modelToTune()
 	measure := func(dir string, flags ...string) (built *builder.Result, engine float64) {
-		built = l.build(dir, m, "int8", slices.Concat(data, flags, []string{"--metric", "snr", "--no-verify"})...)
+		built = l.build(dir, m, "int8", slices.Concat(data, flags, []string{"--metric", "snr", "--no-verify", "--obey-precisions"})...)
+		if len(built.Notices) > 0 {
+			t.Errorf("%s differs from its plan: %q", dir, built.Notices)
+		}
 		v := dlaforge[builder.Verification](l, "verify", dir, "--metric", "snr", "--no-gate")
 		simulated := built.Calibration.Accuracy.SNR
 		t.Logf("%s: the engine has %.1f dB on %d held-back samples, and the simulation %.1f; they are %.1f dB apart",
