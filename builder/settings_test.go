@@ -63,16 +63,16 @@ func TestFP32NodesDoNotRunInTF32(t *testing.T) {
 }
 
 func TestObeyedPrecisionsHoldTheGPUsConvolutions(t *testing.T) {
-	r := likeTheSuite(t, oneRegion(t))
+	r := likeTheSuite(t, threeRegions(t))
 	held := func() string {
 		result := r.build()
 		equal(t, "constraints in the manifest", len(result.Settings.LayerPrecisions), len(r.told(result).Config.Precisions))
 		return fmt.Sprint(result.Settings.LayerPrecisions)
 	}
 	r.ObeyPrecisions = true
-	equal(t, "in FP16", held(), "map[conv:float16]")
+	equal(t, "in FP16", held(), "map[conv1:float16 conv2:float16 conv3:float16 conv4:float16]")
 	r.inINT8()
-	equal(t, "in INT8", held(), "map[conv:int8]")
+	equal(t, "in INT8, where TensorRT refuses to hold the last", held(), "map[conv1:int8 conv2:int8 conv3:int8]")
 	r.ObeyPrecisions = false
 	equal(t, "without the flag", held(), "map[]")
 }

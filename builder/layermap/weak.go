@@ -124,12 +124,12 @@ func (lm *Map) hasRanges(i int, ranges map[string]float32) bool {
 // Sigmoid into its Mul, and put the gate's coarse scale to use.
 func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32, obey bool) map[int]string {
 	dtypes := map[profiles.Precision]string{profiles.FP32: "float32", profiles.FP16: "float16", profiles.INT8: "int8"}
-	precisions := map[int]string{}
+	precisions, last := map[int]string{}, lm.lastHeavy()
 	for _, node := range lm.Nodes {
 		int8OnDLA := node.Precision == profiles.INT8 && node.Device == profiles.DLA
 		for _, i := range node.Layers {
 			layer := lm.Network.Layers[i]
-			obeys := obey && isHeavy(layer) && node.Device == profiles.GPU && lowest != profiles.FP32
+			obeys := obey && isHeavy(layer) && node.Device == profiles.GPU && (lowest == profiles.FP16 || lowest == profiles.INT8 && !last[i])
 			if node.AlwaysFP16 || node.Precision == lowest && !int8OnDLA && !obeys {
 				continue
 			}
@@ -155,6 +155,24 @@ func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32, 
 	return precisions
 }
 
+// lastHeavy marks the convolutions and matrix products that no other one separates from an output. TensorRT 8.5 fails an
+// assertion if such a layer must be INT8, since it wants the output unquantized.
+func (lm *Map) lastHeavy() map[int]bool {
+	layers := lm.Network.Layers
+	last, leadsOut := map[int]bool{}, make([]bool, len(layers))
+	for i, layer := range slices.Backward(layers) {
+		leadsOut[i] = slices.ContainsFunc(layer.Outputs, lm.isOutput) || slices.ContainsFunc(lm.after[i], func(next int) bool { return leadsOut[next] })
+		if leadsOut[i] && isHeavy(layer) {
+			last[i], leadsOut[i] = true, false
+		}
+	}
+	return last
+}
+
+func (lm *Map) isOutput(tensor trt.Tensor) bool {
+	return slices.ContainsFunc(lm.Network.Outputs, func(t trt.Tensor) bool { return t.Name == tensor.Name })
+}
+
 // holdConstants keeps the constants that a layer reads in FP32. Left free, TensorRT may store them in FP16.
 func (lm *Map) holdConstants(precisions map[int]string, reader trt.Layer) {
 	for _, input := range reader.Inputs {
@@ -177,8 +195,7 @@ func (lm *Map) castsComparison(i int) bool {
 func (lm *Map) OutputTypes(precisions map[int]string) (types []trt.OutputType) {
 	for i, layer := range lm.Network.Layers {
 		for j, output := range layer.Outputs {
-			isOutput := slices.ContainsFunc(lm.Network.Outputs, func(t trt.Tensor) bool { return t.Name == output.Name })
-			if precisions[i] == "float32" && isFloat(output) && !isOutput {
+			if precisions[i] == "float32" && isFloat(output) && !lm.isOutput(output) {
 				types = append(types, trt.OutputType{Layer: i, Output: j, Type: "float32"})
 			} else if precisions[i] == "int8" && lm.castsComparison(i) {
 				types = append(types, trt.OutputType{Layer: i, Output: j, Type: "float16"})

@@ -89,21 +89,26 @@ func BenchmarkFrameToBoxes(b *testing.B) {
 	for _, dir := range []string{"frames", "plain"} {
 		dlaforge[*builder.Result](l, append(l.buildArguments(dir, "fp16"), "--no-rewrite", "--no-verify")...)
 	}
-	measure := []string{"--end-to-end", "--picture", spotsFile, "--duration", "400ms"}
-	inside, outside := l.bench(append(measure, "frames")...).Engines[0], l.bench(append(measure, "plain")...).Engines[0]
-	l.Logf("from frame to boxes: %.3g ms inside the engine, and %.3g with dlaforge's own steps on the CPU", inside.EndToEnd.TotalMS, outside.EndToEnd.TotalMS)
 	got := l.boxesOf("frames")
 	l.expectBoxes(got, l.boxesOf("plain.onnx", "--iou", spotsIoU), objects, 3, 0.02)
 
-	peer := l.runPeer(source)
-	l.expectBoxes(got, peer.Boxes, objects, 3, 0.02)
-	theirs := peer.PreprocessMS + outside.Latency.Median + peer.NMSMS
-	l.Logf("the peer takes %.3g + %.3g + %.3g ms", peer.PreprocessMS, outside.Latency.Median, peer.NMSMS)
-	for unit, value := range map[string]float64{
-		"ns/op": 0, "ms": inside.EndToEnd.TotalMS, "speedup": theirs / inside.EndToEnd.TotalMS,
-		"peer-ms": theirs, "peer-preprocess-ms": peer.PreprocessMS, "peer-engine-ms": outside.Latency.Median, "peer-nms-ms": peer.NMSMS,
-	} {
-		b.ReportMetric(value, unit)
+	measure, rounds := []string{"--end-to-end", "--picture", spotsFile}, map[string][]float64{}
+	for b.Loop() {
+		inside, outside := l.bench(append(measure, "frames")...).Engines[0], l.bench(append(measure, "plain")...).Engines[0]
+		peer := l.runPeer(source)
+		l.expectBoxes(got, peer.Boxes, objects, 3, 0.02)
+		ours, theirs := inside.EndToEnd.TotalMS, peer.PreprocessMS+outside.Latency.Median+peer.NMSMS
+		fmt.Fprintf(b.Output(), "ours %.3f ms; the peer %.3f + %.3f + %.3f ms\n", ours, peer.PreprocessMS, outside.Latency.Median, peer.NMSMS)
+		for unit, value := range map[string]float64{
+			"ms": ours, "speedup": theirs / ours, "cpu-steps-ms": outside.EndToEnd.TotalMS,
+			"peer-ms": theirs, "peer-preprocess-ms": peer.PreprocessMS, "peer-engine-ms": outside.Latency.Median, "peer-nms-ms": peer.NMSMS,
+		} {
+			rounds[unit] = append(rounds[unit], value)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	for unit, values := range rounds {
+		b.ReportMetric(median(values), unit)
 	}
 }
 

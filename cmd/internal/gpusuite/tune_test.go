@@ -24,8 +24,8 @@ func TestTuningHelpsARealEngine(t *testing.T) {
 	m, data := l.modelToTune()
 	measure := func(dir string, flags ...string) (built *builder.Result, engine float64) {
 		built = l.build(dir, m, "int8", slices.Concat(data, flags, []string{"--metric", "snr", "--no-verify", "--obey-precisions"})...)
-		if len(built.Notices) > 0 {
-			t.Errorf("%s differs from its plan: %q", dir, built.Notices)
+		if *tuneModel == "" {
+			l.wantKernel(dir, "mix", "Int8")
 		}
 		v := dlaforge[builder.Verification](l, "verify", dir, "--metric", "snr", "--no-gate")
 		simulated := built.Calibration.Accuracy.SNR

@@ -38,6 +38,8 @@ func TestTheRestOfTheLogChoosesTheCure(t *testing.T) {
 		{"[V] [TRT] Skipping tactic 3 due to exception Assertion context.dlaContext != nullptr failed.\n" + noKernel, "no DLA context", "--recover"},
 		{trtexec("--useDLACore=0 --fp16", internal), "DLA region", "calibrat"},
 		{trtexec("--int8", internal), "own calibration", "DLA region"},
+		{"[E] [TRT] 2: [optimizer.cpp::filterPTQFormats::4442] Error Code 2: Internal Error (Assertion !n->candidateRequirements.empty() failed. " +
+			"fc requires output to be in floating point precision. No format available with unquantized output.)", "constraint", "another version"},
 		{trtexec("--fp16", internal), "does not show the cause", "calibrat"},
 		{trtexec("--int8 --calib=old.cache", unbound), "calibrate MODEL --from", "address"},
 		{"[TRT] " + unbound, "address", "--from"},

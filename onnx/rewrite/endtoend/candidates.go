@@ -111,11 +111,13 @@ func (d decoder) place(c *candidates, first, second string) {
 		swapped := d.gather(second, 2, d.int32s([]int64{2}, 1, 0))
 		second = d.op("Add", d.op("Mul", second, d.op("Abs", d.op("Cos", angle))), d.op("Mul", swapped, d.op("Abs", d.op("Sin", angle))))
 	}
-	if !d.Corners {
-		half := d.op("Mul", second, d.scalar(0.5))
-		first, second = d.op("Sub", first, half), d.op("Add", first, half)
+	if d.Corners {
+		c.boxes = d.concat(2, first, second)
+		return
 	}
-	c.boxes = d.concat(2, first, second)
+	// Both corners come from one broadcast, which TensorRT runs as a single kernel.
+	halves := d.op("Mul", d.reshape(second, 0, 0, 1, 2), d.floats([]int64{1, 1, 2, 1}, -0.5, 0.5))
+	c.boxes = d.reshape(d.op("Add", d.reshape(first, 0, 0, 1, 2), halves), 0, 0, 4)
 }
 
 // units returns what takes the model's x and y to pixels, or "" if they are pixels.

@@ -180,21 +180,33 @@ func (r resizer) normalize(x string) string {
 	case d.Color != r.frame.Color:
 		x = r.gather(x, channelAxis, r.int32s([]int64{3}, 2, 1, 0))
 	}
+	gains, biases, borders := make([]float32, d.Channels()), make([]float32, d.Channels()), make([]float32, d.Channels())
+	for c := range gains {
+		gain, bias := d.Affine(c)
+		gains[c], biases[c], borders[c] = float32(gain), float32(bias), float32(float64(d.Pad)*gain+bias)
+	}
+	scale := func(x string) string {
+		if x = r.op("Mul", x, byChannel(gains)); slices.ContainsFunc(biases, func(bias float32) bool { return bias != 0 }) {
+			x = r.op("Add", x, byChannel(biases))
+		}
+		return x
+	}
+	// Before the padding, TensorRT fuses the scaling into the resizing. But Pad takes only one value for all channels.
+	if slices.Min(borders) == slices.Max(borders) {
+		return r.pad(scale(x), heightAxis, borders[0])
+	}
+	return scale(r.pad(x, heightAxis, float32(d.Pad)))
+}
+
+// pad fills the network's input around the resized frame.
+func (r resizer) pad(x string, heightAxis int, value float32) string {
 	pads := make([]int64, 8)
 	pads[heightAxis], pads[heightAxis+4] = int64(max(r.placed.Min.Y, 0)), int64(max(r.pipeline.Height-r.placed.Max.Y, 0))
 	pads[heightAxis+1], pads[heightAxis+5] = int64(max(r.placed.Min.X, 0)), int64(max(r.pipeline.Width-r.placed.Max.X, 0))
-	if slices.Max(pads) > 0 {
-		x = r.op("Pad", x, r.ints(pads...), r.scalar(float32(d.Pad)))
+	if slices.Max(pads) == 0 {
+		return x
 	}
-	gains, biases := make([]float32, d.Channels()), make([]float32, d.Channels())
-	for c := range gains {
-		gain, bias := d.Affine(c)
-		gains[c], biases[c] = float32(gain), float32(bias)
-	}
-	if x = r.op("Mul", x, byChannel(gains)); slices.ContainsFunc(biases, func(bias float32) bool { return bias != 0 }) {
-		x = r.op("Add", x, byChannel(biases))
-	}
-	return x
+	return r.op("Pad", x, r.ints(pads...), r.scalar(value))
 }
 
 // describeInput says how other pictures become frames, as for calibration: they are fitted to the frame the way the frame is to the network.

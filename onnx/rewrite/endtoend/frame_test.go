@@ -44,6 +44,9 @@ func TestFrameBecomesWhatThePipelineMakes(t *testing.T) {
 		d, _ := preprocess.Preset(name)
 		descriptions = append(descriptions, d)
 	}
+	bordersDiffer, _ := preprocess.Preset("caffe")
+	bordersDiffer.Resize, bordersDiffer.Pad = preprocess.Letterbox, 114
+	descriptions = append(descriptions, bordersDiffer)
 	frames := []endtoend.Frame{
 		{Width: 96, Height: 54, Color: preprocess.RGB, DType: onnx.Uint8}, {Width: 41, Height: 77, Color: preprocess.BGR, DType: onnx.Uint8},
 		{Width: 32, Height: 24, Color: preprocess.RGB, DType: onnx.Float32}, {Width: 17, Height: 9, Color: preprocess.BGR, DType: onnx.Uint8},
