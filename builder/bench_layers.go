@@ -10,6 +10,7 @@ import (
 	"dlaforge/builder/manifest"
 	"dlaforge/builder/timing"
 	"dlaforge/internal/nvidia/lanes"
+	"dlaforge/onnx"
 	"dlaforge/onnx/origin"
 	"dlaforge/partition"
 )
@@ -25,7 +26,11 @@ func (b *bench) profile(ctx context.Context) error {
 	quiet.Notify = nil
 	return quiet.withEngines(ctx, b.engines, b.Plugins, func(client lanes.Client) error {
 		for i, engine := range b.engines {
-			if _, err := engine.infer(client, i, engine.noise()); err != nil {
+			inputs, err := b.timedInputs(i)
+			if err == nil {
+				_, err = engine.infer(client, i, inputs)
+			}
+			if err != nil {
 				return err
 			}
 			found, err := client.Profile(i, cmp.Or(b.Warmup, DefaultWarmup), min(cmp.Or(b.Duration, longestProfile), longestProfile))
@@ -36,6 +41,14 @@ func (b *bench) profile(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// timedInputs are those on which the whole engine was timed. The time of NMS depends on them.
+func (b *bench) timedInputs(lane int) ([]*onnx.Tensor, error) {
+	if b.EndToEnd == nil {
+		return b.engines[lane].noise(), nil
+	}
+	return b.applications[lane].prepare()
 }
 
 func (b *bench) byNode(engine *runnable, found lanes.Profile) *timing.Profile {

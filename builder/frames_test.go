@@ -130,7 +130,7 @@ func TestBenchFromFrameToResults(t *testing.T) {
 			r := newFrameRig(t, scenario{}, o)
 			r.build()
 			frames := &builder.EndToEnd{Picture: filepath.Join(r.pictures, "0.png")}
-			b, err := r.bench(t.Context(), builder.BenchOptions{EndToEnd: frames, Duration: 50 * time.Millisecond})
+			b, err := r.bench(t.Context(), builder.BenchOptions{EndToEnd: frames, Layers: true, Duration: 50 * time.Millisecond})
 			r.must(err)
 			e := b.Engines[0].EndToEnd
 			equal(t, "frame", fmt.Sprint(e.Width, e.Height), "384 216")
@@ -138,6 +138,9 @@ func TestBenchFromFrameToResults(t *testing.T) {
 			equal(t, "total", e.TotalMS, e.Preprocess.Median+b.Engines[0].Latency.Median+e.Decode.Median)
 			if *e.Boxes < 2 || e.Decode.Median <= 0 {
 				t.Errorf("it found %d boxes in %g ms", *e.Boxes, e.Decode.Median)
+			}
+			if layers := b.Engines[0].Profile.Layers; name == "inside" {
+				equal(t, "boxes on the input that the layers were timed on", int(layers[len(layers)-1].MS), *e.Boxes)
 			}
 			frames.Frame = "wide"
 			_, err = r.bench(t.Context(), builder.BenchOptions{EndToEnd: frames})

@@ -162,11 +162,14 @@ func (l *modelLane) Await() (lanes.Timing, error) {
 	return timing, nil
 }
 
-// Profile gives each DLA subgraph 0.3 ms, each GPU layer 0.05 and each reformat 0.01.
+// Profile gives each DLA subgraph 0.3 ms, each GPU layer 0.05 and each reformat 0.01. The last takes 1 ms more for each box that it selected.
 func (l *modelLane) Profile() (times []trt.LayerTime, err error) {
 	for _, layer := range l.engine.layers() {
 		ms := map[string]float64{"DLA": 0.3, "Reformat": 0.01}[layer["LayerType"]]
 		times = append(times, trt.LayerTime{Name: layer["Name"], MS: cmp.Or(ms, 0.05)})
+	}
+	if at := slices.IndexFunc(l.manifest.Outputs, func(t manifest.Tensor) bool { return t.Name == "count" }); at >= 0 {
+		times[len(times)-1].MS += float64(l.buffers[len(l.manifest.Inputs)+at][0])
 	}
 	time.Sleep(time.Millisecond)
 	return times, nil
