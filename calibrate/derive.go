@@ -141,10 +141,15 @@ func (d *derivation) cache(version profiles.Version) (cache []byte, uncovered []
 	return cache, uncovered, err
 }
 
+// quantized gives the Q/DQ model for NoProducts, and for AllProducts one that computes as a weakly typed engine does.
 func (d *derivation) quantized(products network.Products) (*onnx.Model, error) {
-	m, err := d.net.Quantize(d.net.Equalize(d.scales, d.dead, d.layout, products), d.layout)
-	if err != nil || products != network.NoProducts {
-		return m, err
+	scales := d.net.Equalize(d.scales, d.dead, d.layout, products)
+	m, err := d.net.Quantize(scales, d.layout)
+	switch {
+	case err != nil:
+		return nil, err
+	case products == network.NoProducts:
+		return d.net.WithTrainedWeightScales(m)
 	}
-	return d.net.WithTrainedWeightScales(m)
+	return network.Round(m, d.net.StoredOnGPU(d.layout), scales)
 }

@@ -19,7 +19,7 @@ var (
 // The two builds have the same convolutions, so the second finds their kernels in the timing cache.
 // Precisions are obeyed, since a large GPU would otherwise choose FP32 for small layers.
 func TestTuningHelpsARealEngine(t *testing.T) {
-	const leastGain, mostUnderSimulation = 3, 6 // decibels
+	const leastGain, mostUnderSimulation = 3, 3 // decibels
 	l := newLab(t)
 	m, data := l.modelToTune()
 	measure := func(dir string, flags ...string) (built *builder.Result, engine float64) {

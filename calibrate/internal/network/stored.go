@@ -1,0 +1,96 @@
+package network
+
+import (
+	"slices"
+
+	"dlaforge/onnx"
+	"dlaforge/onnx/rewrite/edit"
+	"dlaforge/profiles"
+)
+
+// StoredOnGPU lists the tensors that a weakly typed TensorRT passes in INT8 from one GPU kernel to the next. Q/DQ nodes mark only
+// what a product reads, but such an engine stays in INT8 between convolutions, and rounds wherever it cannot fuse two nodes.
+// The fusions are those seen in engines of TensorRT 8.5.
+func (n *Network) StoredOnGPU(layout Layout) (tensors []string) {
+	nodes, onGPU := n.Model.Graph.Nodes, func(node *onnx.Node) bool { return layout[node.Name] == profiles.GPU }
+	afterConv, beforeConv := map[string]bool{}, map[string]bool{}
+	marks := func(node *onnx.Node, from, to []string, marked map[string]bool) {
+		if isConv(node) || hasINT8Kernel(node) && slices.ContainsFunc(from, func(name string) bool { return marked[name] }) {
+			for _, name := range n.activations(to) {
+				marked[name] = true
+			}
+		}
+	}
+	for _, node := range slices.Backward(nodes) {
+		marks(node, node.Outputs, node.Inputs, beforeConv)
+	}
+	for _, node := range nodes {
+		marks(node, node.Inputs, node.Outputs, afterConv)
+		for _, name := range node.Outputs {
+			if afterConv[name] && beforeConv[name] && onGPU(node) && slices.ContainsFunc(n.readers[name], onGPU) && !n.fusesWithReaders(name) {
+				tensors = append(tensors, name)
+			}
+		}
+	}
+	return tensors
+}
+
+// fusesWithReaders reports whether one kernel both computes a tensor and uses it. A kernel also writes straight into a Concat.
+func (n *Network) fusesWithReaders(name string) bool {
+	writer, reader := n.producer[name], n.soleReader(name)
+	if before := n.producer[writer.Input(0)]; writer.Is("BatchNormalization") && before != nil && isConv(before) && n.soleReader(writer.Input(0)) != nil {
+		writer = before
+	}
+	if isConv(writer) && reader != nil && reader.Is("BatchNormalization", "Relu", "Clip", "Add", "Concat") {
+		return true
+	}
+	takesAnyActivation := writer.Is("Conv") && writer.Int("group", 1) == 1
+	return (takesAnyActivation || isPointwise(writer)) &&
+		!slices.ContainsFunc(n.readers[name], func(reader *onnx.Node) bool { return !isPointwise(reader) && !reader.Is("Concat") })
+}
+
+func isConv(node *onnx.Node) bool { return node.Is("Conv", "ConvTranspose") }
+
+func isPointwise(node *onnx.Node) bool {
+	return node.Is("Relu", "LeakyRelu", "PRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Tanh", "Softplus", "Mish", "Elu", "Erf", "Gelu",
+		"Add", "Sub", "Mul", "Div", "Max", "Min")
+}
+
+func hasINT8Kernel(node *onnx.Node) bool {
+	return isPointwise(node) ||
+		node.Is("BatchNormalization", "MaxPool", "AveragePool", "GlobalAveragePool", "ReduceMean", "Concat", "Split", "Slice", "Resize")
+}
+
+// Round returns a model that Quantize made, with more tensors rounded to INT8. One that has no scale stays as it is.
+func Round(m *onnx.Model, tensors []string, scales Scales) (*onnx.Model, error) {
+	if len(tensors) == 0 {
+		return m, nil
+	}
+	g, err := edit.Open(m)
+	if err != nil {
+		return nil, err
+	}
+	const smallestHalf, floatOpset, halfOpset = 0x1p-24, 13, 19
+	opset := int64(floatOpset)
+	for _, name := range tensors {
+		readers := slices.DeleteFunc(slices.Clone(g.Readers(name)), func(reader *onnx.Node) bool { return reader.Is("QuantizeLinear", "Shape", "Size") })
+		if len(readers) == 0 || scales[name] == 0 {
+			continue
+		}
+		given := g.Type(name)
+		if given.DType == onnx.Float16 {
+			opset = halfOpset
+		}
+		scale := g.Floats(name+"/scale", given.DType, nil, max(scales[name], smallestHalf))
+		zero := g.Constant(name+"/zero_point", onnx.NewTensor("", onnx.Int8, nil, []byte{0}))
+		rounded := g.Add(name+"/DQ", "DequantizeLinear", nil, g.Add(name+"/Q", "QuantizeLinear", nil, name, scale, zero), scale, zero)
+		g.SetType(rounded, given)
+		for _, reader := range readers {
+			g.Reread(reader, name, rounded)
+		}
+	}
+	if err := g.Upgrade(opset); err != nil {
+		return nil, err
+	}
+	return g.Finish()
+}
