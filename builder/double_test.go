@@ -47,6 +47,8 @@ type told struct {
 	GPU           []string
 	StronglyTyped bool
 	AdjustForDLA  bool
+	// InFP16 names a GPU layer that the inspector shows with an FP16 input.
+	InFP16 string
 	// Inputs has the names of the tensors that each layer reads, and Outputs of the first that it writes.
 	Inputs  [][]string
 	Outputs []string
@@ -150,7 +152,7 @@ func (d *double) foreignNode(layers []int) string {
 }
 
 func (d *double) Build(job trt.Job) (*trt.Built, error) {
-	d.told.Job = job
+	d.told.Job, d.told.InFP16 = job, d.InFP16
 	if d.Hang != "" {
 		say("V", "--------------- Timing Runner: the layer that takes for ever")
 		_ = os.WriteFile(d.Hang, fmt.Append(nil, os.Getpid()), 0o666)
@@ -269,7 +271,15 @@ func (d *double) Load(saved trt.Saved) (*trt.Loaded, error) {
 }
 
 func (t told) inspect() (string, error) {
-	text, err := json.Marshal(map[string]any{"Layers": t.layers()})
+	var layers []map[string]any
+	for _, layer := range t.layers() {
+		described := map[string]any{"Name": layer["Name"], "LayerType": layer["LayerType"]}
+		if layer["Name"] == t.InFP16 {
+			described["Inputs"] = []map[string]string{{"Format/Datatype": "Row major linear FP16 format"}}
+		}
+		layers = append(layers, described)
+	}
+	text, err := json.Marshal(map[string]any{"Layers": layers})
 	return string(text), err
 }
 

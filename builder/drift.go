@@ -135,7 +135,8 @@ func (a *attempt) findDrift(log *trtlog.Log) (fallen []string) {
 		a.notices = append(a.notices, "the DLA runs these nodes, which do little work, in FP16 instead of INT8: "+listNodes(raised))
 	}
 	if nodes := a.outcome.NotInINT8; len(nodes) > 0 {
-		a.notices = append(a.notices, "on the GPU, TensorRT chose FP16 or FP32 kernels for these nodes instead of INT8: "+listNodes(nodes))
+		a.notices = append(a.notices,
+			"the GPU runs these nodes in FP16 or FP32 instead of INT8, since TensorRT takes the fastest kernels that it may use: "+listNodes(nodes))
 	}
 	if len(fallen) == 0 && len(a.outcome.Subgraphs) > a.plan.Subgraphs() {
 		a.notices = append(a.notices, a.describeSplits())

@@ -70,6 +70,12 @@ func TestPrecisionDrift(t *testing.T) {
 	r.fails(fault.CodeGate, "planned dla int8, found dla fp16: conv2")
 }
 
+func TestAGPUKernelOutsideINT8IsNoDrift(t *testing.T) {
+	r := newRig(t, threeRegions(t), scenario{InFP16: "conv2"}).inINT8()
+	r.planning.Objective.Placement = partition.GPUOnly
+	contains(t, strings.Join(r.build().Notices, "\n"), "the GPU runs these nodes in FP16 or FP32 instead of INT8", ": conv2")
+}
+
 func TestWhatAHealthyTensorRTChangesIsNoDrift(t *testing.T) {
 	r := newRig(t, threeRegions(t), scenario{SplitBefore: "conv2", InFP16: "relu3"}).inINT8()
 	result := r.build()

@@ -63,7 +63,10 @@ func TestFP32NodesDoNotRunInTF32(t *testing.T) {
 }
 
 func TestObeyedPrecisionsHoldTheGPUsConvolutions(t *testing.T) {
-	r := likeTheSuite(t, threeRegions(t))
+	b := onnxtest.New(13)
+	x := b.Conv("conv1", b.Input("image", 1, 3, 16, 20), 3, 8, 3)
+	x = b.Node("add1", "Add", nil, x, b.Conv("conv2", x, 8, 8, 1))
+	r := likeTheSuite(t, b.Model(t, b.Node("add2", "Add", nil, x, b.Conv("conv4", b.Conv("conv3", x, 8, 8, 1), 8, 8, 1))))
 	held := func() string {
 		result := r.build()
 		equal(t, "constraints in the manifest", len(result.Settings.LayerPrecisions), len(r.told(result).Config.Precisions))
@@ -75,6 +78,15 @@ func TestObeyedPrecisionsHoldTheGPUsConvolutions(t *testing.T) {
 	equal(t, "in INT8, where TensorRT refuses to hold the last", held(), "map[conv1:int8 conv2:int8 conv3:int8]")
 	r.ObeyPrecisions = false
 	equal(t, "without the flag", held(), "map[]")
+}
+
+func TestObeyedPrecisionsExportToTheOldestTrtexec(t *testing.T) {
+	r := likeTheSuite(t, oneRegion(t))
+	r.follow(scenario{Version: trt.Version{Major: 8, Minor: 2, Patch: 1, Build: 8}})
+	r.spec.TensorRT, r.ObeyPrecisions = "8.2", true
+	r.build()
+	command, _ := r.trtexec()
+	contains(t, command, "--precisionConstraints=obey")
 }
 
 func TestObeyedPrecisionsAndTacticSources(t *testing.T) {

@@ -221,7 +221,7 @@ func (j *job) write(staging string) error {
 			// This TensorRT runs Q/DQ only on the GPU, and no plan asks for anything else.
 			d.layout = j.restOnGPU(nil)
 		}
-		quantized, err := d.quantized(network.NoProducts)
+		quantized, err := d.qdq()
 		if err != nil {
 			return err
 		}

@@ -127,7 +127,7 @@ func (j *job) simulator() *simulate.Simulator {
 	}
 	return &simulate.Simulator{Library: j.library, Network: j.net, Reference: j.Reference, Data: j.held, Workers: j.Workers, Quantize: j.simulated,
 		Request: accuracy.Request{Layout: head.Layout(j.Head), Floor: j.MinAccuracy, Metadata: head.MetadataOf(j.model)},
-		Post:    j.post, FitsHalf: func(tensor string) bool { return maxima[tensor] > 0 && maxima[tensor] < maxHalf/2 }}
+		Post:    j.post, Rounds: j.rounds, FitsHalf: func(tensor string) bool { return maxima[tensor] > 0 && maxima[tensor] < maxHalf/2 }}
 }
 
 func isPoor(figure accuracy.Figure) bool {
@@ -139,11 +139,16 @@ func isPoor(figure accuracy.Figure) bool {
 
 // simulated returns the model whose results stand for the target's.
 func (j *job) simulated(layout network.Layout) (*onnx.Model, error) {
-	products := network.AllProducts
+	d := j.result.Scales.on(j.net, layout)
 	if j.Target.StronglyTyped() {
-		products = network.NoProducts
+		return d.qdq()
 	}
-	return j.result.Scales.on(j.net, layout).quantized(products)
+	return d.weaklyTyped()
+}
+
+// rounds reports whether simulated rounds anything in a layout.
+func (j *job) rounds(layout network.Layout) bool {
+	return j.net.Quantizes(layout) || !j.Target.StronglyTyped() && len(j.net.StoredOnGPU(layout)) > 0
 }
 
 // checkMetric keeps a floor from being held against a figure of another kind.

@@ -42,7 +42,7 @@ func (s *Scales) QDQ(m *onnx.Model, plan *partition.Plan) (*onnx.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.quantized(network.NoProducts)
+	return d.qdq()
 }
 
 // derivation applies scales to a layout.
@@ -141,15 +141,20 @@ func (d *derivation) cache(version profiles.Version) (cache []byte, uncovered []
 	return cache, uncovered, err
 }
 
-// quantized gives the Q/DQ model for NoProducts, and for AllProducts one that computes as a weakly typed engine does.
-func (d *derivation) quantized(products network.Products) (*onnx.Model, error) {
-	scales := d.net.Equalize(d.scales, d.dead, d.layout, products)
-	m, err := d.net.Quantize(scales, d.layout)
-	switch {
-	case err != nil:
+func (d *derivation) qdq() (*onnx.Model, error) {
+	m, err := d.net.Quantize(d.net.Equalize(d.scales, d.dead, d.layout, network.NoProducts), d.layout)
+	if err != nil {
 		return nil, err
-	case products == network.NoProducts:
-		return d.net.WithTrainedWeightScales(m)
+	}
+	return d.net.WithTrainedWeightScales(m)
+}
+
+// weaklyTyped returns a model that rounds as an engine with the scales of implicit does.
+func (d *derivation) weaklyTyped() (*onnx.Model, error) {
+	scales := d.net.Equalize(d.scales, d.dead, d.layout, network.AllProducts)
+	m, err := d.net.Quantize(scales, d.layout)
+	if err != nil {
+		return nil, err
 	}
 	return network.Round(m, d.net.StoredOnGPU(d.layout), scales)
 }

@@ -134,8 +134,8 @@ func (c *command) addPrecisions() {
 	}
 	var held []string
 	for _, layer := range slices.Sorted(maps.Keys(c.Settings.LayerPrecisions)) {
-		// On 8.2, the DLA's INT8 layers are left to TensorRT, which takes the lowest precision there.
-		if dtype := c.Settings.LayerPrecisions[layer]; c.since(8, 4) || dtype != "int8" {
+		// On 8.2, layers in the build's own precision are left to TensorRT. It takes that one on the DLA, and the fastest on the GPU.
+		if dtype := c.Settings.LayerPrecisions[layer]; c.since(8, 4) || trtexecType(dtype) != string(c.Precision) {
 			held = append(held, c.item(layer, trtexecType(dtype)))
 		}
 	}

@@ -130,11 +130,13 @@ func (l *inspected) isReformat() bool {
 	return slices.Contains([]string{"Reformat", "NoOp", "FinishNvmRegion"}, l.LayerType)
 }
 
-// computesInFloat is false where the tensors do not show it: compiled code may quantize inside.
+// computesInFloat reports whether the formats of a layer's tensors show a floating-point kernel. With dynamic shapes they show
+// nothing, and compiled code may quantize inside.
 func (l *inspected) computesInFloat() bool {
-	isINT8 := func(t inspectedTensor) bool { return strings.Contains(t.Format, "Int8") }
-	return len(l.Inputs) > 0 && !l.isReformat() && !strings.HasPrefix(l.Name, "{") &&
-		!slices.ContainsFunc(slices.Concat(l.Inputs, l.Outputs), isINT8)
+	has := func(dtype string) bool {
+		return slices.ContainsFunc(slices.Concat(l.Inputs, l.Outputs), func(t inspectedTensor) bool { return strings.Contains(t.Format, dtype) })
+	}
+	return slices.ContainsFunc([]string{"FP16", "FP32", "Half", "Float"}, has) && !has("Int8") && !l.isReformat() && !strings.HasPrefix(l.Name, "{")
 }
 
 // nodes lists the ONNX nodes that TensorRT records for the layer, from 8.6 on.

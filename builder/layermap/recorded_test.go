@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -76,6 +77,10 @@ func TestINT8NodesWithFloatingPointKernelsAreFound(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("in the %s engine: got %q, want %q", recording, got, want)
+		}
+		unknown := regexp.MustCompile(`("Format/Datatype": )".*"`).ReplaceAllString(string(inspector), `$1"N/A due to dynamic shapes"`)
+		if found := layers.Read(&trtlog.Log{}, unknown).NotInINT8; found != nil {
+			t.Errorf("with no formats, %d nodes of the %s engine are found", len(found), recording)
 		}
 	}
 }

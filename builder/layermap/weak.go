@@ -129,8 +129,8 @@ func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32, 
 		int8OnDLA := node.Precision == profiles.INT8 && node.Device == profiles.DLA
 		for _, i := range node.Layers {
 			layer := lm.Network.Layers[i]
-			obeys := obey && isHeavy(layer) && node.Device == profiles.GPU && (lowest == profiles.FP16 || lowest == profiles.INT8 && !last[i])
-			if node.AlwaysFP16 || node.Precision == lowest && !int8OnDLA && !obeys {
+			constrained := obey && isHeavy(layer) && node.Device == profiles.GPU && (lowest == profiles.FP16 || lowest == profiles.INT8 && !last[i])
+			if node.AlwaysFP16 || node.Precision == lowest && !int8OnDLA && !constrained {
 				continue
 			}
 			readsFloat := slices.ContainsFunc(layer.Inputs, func(name string) bool { return isFloat(lm.tensors[name]) })
@@ -155,16 +155,16 @@ func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32, 
 	return precisions
 }
 
-// lastHeavy marks the convolutions and matrix products that no other one separates from an output. TensorRT 8.5 fails an
-// assertion if such a layer must be INT8, since it wants the output unquantized.
+// lastHeavy marks the convolutions and matrix products whose result reaches an output before another of them reads it.
+// TensorRT 8.5 fails an assertion if such a layer must be INT8, since it wants the output unquantized.
 func (lm *Map) lastHeavy() map[int]bool {
 	layers := lm.Network.Layers
-	last, leadsOut := map[int]bool{}, make([]bool, len(layers))
+	last, reachesOutput := map[int]bool{}, make([]bool, len(layers))
 	for i, layer := range slices.Backward(layers) {
-		leadsOut[i] = slices.ContainsFunc(layer.Outputs, lm.isOutput) || slices.ContainsFunc(lm.after[i], func(next int) bool { return leadsOut[next] })
-		if leadsOut[i] && isHeavy(layer) {
-			last[i], leadsOut[i] = true, false
-		}
+		readByHeavy := slices.ContainsFunc(lm.after[i], func(next int) bool { return isHeavy(layers[next]) })
+		reachesOutput[i] = slices.ContainsFunc(layer.Outputs, lm.isOutput) ||
+			!readByHeavy && slices.ContainsFunc(lm.after[i], func(next int) bool { return reachesOutput[next] })
+		last[i] = reachesOutput[i] && isHeavy(layer)
 	}
 	return last
 }

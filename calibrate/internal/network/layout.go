@@ -179,7 +179,7 @@ func (n *Network) WithoutLoneConcats(layout Layout, leaving []string) []string {
 	return slices.DeleteFunc(slices.Clone(leaving), func(name string) bool { return lone[name] })
 }
 
-// Quantizes reports whether a layout rounds anything. On the GPU, only a product does so by itself.
+// Quantizes reports whether Quantize rounds anything in a layout. On the GPU, only a product makes it do so.
 func (n *Network) Quantizes(layout Layout) bool {
 	return slices.ContainsFunc(n.Model.Graph.Nodes, func(node *onnx.Node) bool {
 		device, isINT8 := layout[node.Name]

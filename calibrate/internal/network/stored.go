@@ -8,13 +8,13 @@ import (
 	"dlaforge/profiles"
 )
 
-// StoredOnGPU lists the tensors that a weakly typed TensorRT passes in INT8 from one GPU kernel to the next. Q/DQ nodes mark only
-// what a product reads, but such an engine stays in INT8 between convolutions, and rounds wherever it cannot fuse two nodes.
-// The fusions are those seen in engines of TensorRT 8.5.
+// StoredOnGPU lists the tensors that a weakly typed TensorRT writes in INT8 at the end of a GPU kernel. Q/DQ nodes mark only
+// the inputs of convolutions and matrix products, but such an engine stays in INT8 between convolutions, and rounds wherever it
+// cannot fuse two nodes. The fusions are those seen in engines of TensorRT 8.5. A tensor counts even if only FP16 nodes read it,
+// since TensorRT then writes it in INT8 or in FP16, whichever is faster.
 func (n *Network) StoredOnGPU(layout Layout) (tensors []string) {
-	nodes, onGPU := n.Model.Graph.Nodes, func(node *onnx.Node) bool { return layout[node.Name] == profiles.GPU }
-	afterConv, beforeConv := map[string]bool{}, map[string]bool{}
-	marks := func(node *onnx.Node, from, to []string, marked map[string]bool) {
+	nodes, afterConv, beforeConv := n.Model.Graph.Nodes, map[string]bool{}, map[string]bool{}
+	propagate := func(node *onnx.Node, from, to []string, marked map[string]bool) {
 		if isConv(node) || hasINT8Kernel(node) && slices.ContainsFunc(from, func(name string) bool { return marked[name] }) {
 			for _, name := range n.activations(to) {
 				marked[name] = true
@@ -22,12 +22,12 @@ func (n *Network) StoredOnGPU(layout Layout) (tensors []string) {
 		}
 	}
 	for _, node := range slices.Backward(nodes) {
-		marks(node, node.Outputs, node.Inputs, beforeConv)
+		propagate(node, node.Outputs, node.Inputs, beforeConv)
 	}
 	for _, node := range nodes {
-		marks(node, node.Inputs, node.Outputs, afterConv)
+		propagate(node, node.Inputs, node.Outputs, afterConv)
 		for _, name := range node.Outputs {
-			if afterConv[name] && beforeConv[name] && onGPU(node) && slices.ContainsFunc(n.readers[name], onGPU) && !n.fusesWithReaders(name) {
+			if afterConv[name] && beforeConv[name] && layout[node.Name] == profiles.GPU && !n.fusesWithReaders(name) {
 				tensors = append(tensors, name)
 			}
 		}

@@ -63,7 +63,7 @@ func TestTensorsBetweenUnfusedGPUKernelsAreRounded(t *testing.T) {
 
 	delete(layout, "own_swish")
 	layout["scale"] = profiles.DLA
-	if got, want := stored(), "fused_swish fused_relu mean excite tuned split_swish"; got != want {
+	if got, want := stored(), "fused_swish fused_relu depthwise mean excite tuned split_swish"; got != want {
 		t.Errorf("with one node in FP16 and one on the DLA: got %s\nwant %s", got, want)
 	}
 }

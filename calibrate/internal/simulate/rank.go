@@ -42,7 +42,7 @@ func (s *Simulator) Rank(ctx context.Context, layout network.Layout, units [][]s
 		}
 		s = &own
 	}
-	units = slices.DeleteFunc(slices.Clone(units), func(unit []string) bool { return !s.Network.Quantizes(layout.Only(unit)) })
+	units = slices.DeleteFunc(slices.Clone(units), func(unit []string) bool { return !s.Rounds(layout.Only(unit)) })
 	var before, after int
 	report := func(done, total int) {
 		if progress != nil {

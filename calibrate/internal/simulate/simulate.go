@@ -29,6 +29,8 @@ type Simulator struct {
 	Workers int
 	// Quantize returns the model with the rounding of a layout.
 	Quantize func(network.Layout) (*onnx.Model, error)
+	// Rounds reports whether a layout has any such rounding.
+	Rounds func(network.Layout) bool
 	// FitsHalf reports whether a tensor is known to stay within FP16's range.
 	FitsHalf func(tensor string) bool
 

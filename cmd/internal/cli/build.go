@@ -101,7 +101,7 @@ func bindTensorRTSettings(flags *pflag.FlagSet, o *buildOptions) {
 		"prune the weights to 2:4 first, to see how fast a sparse model would be; the engine's results are then wrong")
 	flags.BoolVar(&o.TF32, "tf32", false, "let FP32 nodes compute in TF32, which is faster but only as precise as FP16")
 	flags.BoolVar(&o.ObeyPrecisions, "obey-precisions", false,
-		"fail if TensorRT has no kernel in a layer's planned precision, instead of using another precision")
+		"keep layers in their planned precision even where another is faster, and fail if TensorRT has no such kernel")
 	flags.StringSliceVar(&o.TacticSources, "tactic-sources", nil, "kernel libraries to use or avoid, as a `list` such as -cudnn,+cublas")
 	flags.IntVar(&o.level, "optimization-level", 3, "how long TensorRT searches for fast kernels, as a `level` from 0 to 5")
 	flags.StringArrayVar(&o.Plugins, "plugin", nil, "a plugin `library` of custom layers; repeatable")
