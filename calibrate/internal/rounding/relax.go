@@ -38,7 +38,7 @@ func Relax(weights, exact []float32, blocks []*Covariance) {
 		return
 	}
 	// moved is each weight's distance from its step. The bias suits the steps, so any drift of the output's mean is an error too.
-	errs, moved, drift, dot := make([]float32, len(weights)), make([]float32, len(weights)), float32(0), blas32.Implementation().Sdot
+	errs, moved, drift, dot := aligned(len(weights)), make([]float32, len(weights)), float32(0), blas32.Implementation().Sdot
 	// The descent soon removes errors that the inputs' correlations make large, but hardly the others. So it starts with few of those.
 	first := 0
 	for _, b := range blocks {

@@ -137,7 +137,7 @@ func Round(weights []float32, blocks []*Block) (shift float32) {
 	if !(step > 0 && limit <= math.MaxFloat32) {
 		return 0
 	}
-	errs, dot := make([]float32, len(blocks[0].order)), blas32.Implementation().Sdot
+	errs, dot := aligned(len(blocks[0].order)), blas32.Implementation().Sdot
 	for _, b := range blocks {
 		n := len(b.order)
 		for row, i := range slices.Backward(b.order) {
@@ -154,6 +154,10 @@ func Round(weights []float32, blocks []*Block) (shift float32) {
 	}
 	return shift
 }
+
+// aligned returns zeros that start on a 16-byte boundary, as every allocation of 32 bytes or more does. The order in which
+// gonum sums a dot product depends on that, and so does its last bit.
+func aligned(n int) []float32 { return make([]float32, n, max(n, 8)) }
 
 func abs(value float32) float32 { return math.Float32frombits(math.Float32bits(value) & math.MaxInt32) }
 

@@ -99,3 +99,33 @@ func TestRoundBeatsNearestOnCorrelatedInputs(t *testing.T) {
 		t.Errorf("the squared error is %g, against %g for the nearest steps; the mean moves by %g", ours, nearest, bias)
 	}
 }
+
+// Small buffers land at different alignments from one call to the next.
+func TestResultsRepeatToTheLastBit(t *testing.T) {
+	const count = 64
+	random := rand.New(rand.NewPCG(3, 4))
+	draw := func(n int) (values []float32) {
+		for range n {
+			values = append(values, float32(random.NormFloat64()))
+		}
+		return values
+	}
+	for inputs := 2; inputs < 12; inputs++ {
+		moments := NewMoments(inputs)
+		moments.Add(blas32.General{Rows: inputs, Cols: count, Stride: count, Data: draw(inputs * count)})
+		blocks, covariances := []*Block{moments.Block(unchanged(inputs))}, []*Covariance{moments.Covariance(unchanged(inputs))}
+		for range 2000 {
+			exact := draw(inputs)
+			results := [][]float32{slices.Clone(exact), slices.Clone(exact), slices.Clone(exact)}
+			for _, weights := range results {
+				Round(weights, blocks)
+			}
+			for _, weights := range results {
+				Relax(weights, exact, covariances)
+			}
+			if !slices.Equal(results[0], results[1]) || !slices.Equal(results[0], results[2]) {
+				t.Fatalf("with %d inputs: %v", inputs, results)
+			}
+		}
+	}
+}
