@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"dlaforge/builder/manifest"
+	"dlaforge/builder/timing"
 	"dlaforge/internal/fault"
 	"dlaforge/partition"
 	"dlaforge/partition/correction"
@@ -74,7 +75,7 @@ func (b *bench) estimate(engine *runnable) (*expectation, error) {
 
 // compare sets the estimate against the measurement, and stores the correction if that was asked for.
 func (b *bench) compare(e *expectation) error {
-	result, err := e.Correct(b.report.Engines[0].Times())
+	result, err := e.Correct(timing.TimesOf(b.report.Engines[0]))
 	if err == nil {
 		b.report.Estimate = result
 	}

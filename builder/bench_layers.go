@@ -70,7 +70,7 @@ func (b *bench) byNode(engine *runnable, found lanes.Profile) *timing.Profile {
 	if expected, err := b.estimate(engine); err != nil {
 		b.notify(fmt.Sprintf("the layers of %s have no estimates: %v", engine.dir, err))
 	} else {
-		profile.Estimate(expected.Breakdown())
+		timing.AddEstimates(profile, expected.Breakdown())
 	}
 	return profile
 }

@@ -91,8 +91,8 @@ func (p *Profile) billWaits() {
 	}
 }
 
-// Estimate sets the cost model's times beside the measured ones. Layers that share a node share its estimate.
-func (p *Profile) Estimate(b correction.Breakdown) {
+// AddEstimates sets the cost model's times beside the measured ones. Layers that share a node share its estimate.
+func AddEstimates(p *Profile, b correction.Breakdown) {
 	p.EstimateMS, p.ReformatEstimateMS = &b.TotalMS, &b.ReformatMS
 	shares := map[string]float64{}
 	for _, layer := range p.Layers {
@@ -114,8 +114,8 @@ func (p *Profile) Estimate(b correction.Breakdown) {
 	}
 }
 
-// Parts gives the profile in the form that corrects the cost model.
-func (p *Profile) Parts() (parts []correction.Part) {
+// parts gives the profile in the form that corrects the cost model.
+func (p *Profile) parts() (parts []correction.Part) {
 	for _, layer := range p.Layers {
 		parts = append(parts, correction.Part{Nodes: layer.Nodes, OnDLA: layer.Kind == Subgraph, MS: layer.MS})
 	}

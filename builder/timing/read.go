@@ -33,16 +33,16 @@ func ReadTimes(path string, target profiles.Target) (correction.Times, error) {
 	case !r.Clocks.Locked:
 		why = "the clocks were not locked; run bench again with --lock-clocks"
 	default:
-		return engine.Times(), nil
+		return TimesOf(engine), nil
 	}
 	return correction.Times{}, fault.Inputf("%s cannot correct the estimates: %s", path, why)
 }
 
-// Times is what the cost model can learn from the engine.
-func (e *Engine) Times() correction.Times {
+// TimesOf gives what the cost model can learn from an engine.
+func TimesOf(e *Engine) correction.Times {
 	times := correction.Times{LatencyMS: e.Compute.Median}
 	if e.Profile != nil {
-		times.Parts = e.Profile.Parts()
+		times.Parts = e.Profile.parts()
 	}
 	return times
 }

@@ -74,7 +74,7 @@ func Measure(a *analysis.Analysis, precision profiles.Precision, p *analysis.Pla
 }
 
 // Repriced estimates the same placements with other costs.
-func (o Outcome) Repriced(costs *cost.Model, gpuOnly *analysis.Placement) Outcome {
+func Repriced(o Outcome, costs *cost.Model, gpuOnly *analysis.Placement) Outcome {
 	if o.Estimate = costs.Estimate(o.placement, gpuOnly); o.Planned != nil {
 		planned := *o.Planned
 		planned.Estimate = costs.Estimate(planned.placement, gpuOnly)

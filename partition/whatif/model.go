@@ -178,7 +178,7 @@ func (a *asker) assume(ops ...string) []Change {
 	p.Group(a.base.Net, analysis.Limits{Subgraphs: int(analysis.MaxSubgraphs.On(a.Target)), WeightBytes: analysis.MaxWeightBytes.On(a.Target)})
 	return []Change{{
 		Kind: Assumption, Title: "if the DLA ran every " + strings.Join(ops, " and ") + " (hypothetical)",
-		Effect: passes.Exact, Outcome: autorewrite.Measure(a.base, a.Precision, p), Assumed: p,
+		Effect: passes.Exact, Outcome: autorewrite.Measure(a.base, a.Precision, p), assumed: p,
 		Args: a.command("whatif", a.TargetFlags, a.Precision, a.Shapes, "--assume-supported", strings.Join(ops, ",")),
 	}}
 }

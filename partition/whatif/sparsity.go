@@ -11,7 +11,7 @@ func (a *asker) sparsity(dense autorewrite.Outcome) []Change {
 	costs := cost.Of(a.base).WithSparsity()
 	change := Change{
 		Kind: Sparsity, Title: "prune the weights to 2:4 sparsity, and build with --sparsity", Effect: passes.Retrain,
-		Outcome: dense.Repriced(costs, a.base.GPUOnly(a.Precision)), Args: a.planCommand(a.Target, a.Precision),
+		Outcome: autorewrite.Repriced(dense, costs, a.base.GPUOnly(a.Precision)), Args: a.planCommand(a.Target, a.Precision),
 	}
 	if !change.improves(Change{Outcome: dense}) {
 		return nil

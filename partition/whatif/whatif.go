@@ -94,11 +94,14 @@ type Change struct {
 
 	// Rewritten is the structure of the changed model, if the change is to the model.
 	Rewritten *onnx.Model `json:"-"`
-	// Target and Precision are set if the change is to them, and Assumed if it is to what the DLA supports.
-	Target    *profiles.Target    `json:"-"`
-	Precision profiles.Precision  `json:"-"`
-	Assumed   *analysis.Placement `json:"-"`
+	// Target and Precision are set if the change is to them.
+	Target    *profiles.Target   `json:"-"`
+	Precision profiles.Precision `json:"-"`
+	assumed   *analysis.Placement
 }
+
+// AssumedPlacement is set if the change is to what the DLA supports. As a field or a method it would be part of the released API.
+func AssumedPlacement(c Change) *analysis.Placement { return c.assumed }
 
 // Gain is the difference from the baseline. Above zero is better.
 type Gain struct {

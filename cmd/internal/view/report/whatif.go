@@ -101,8 +101,8 @@ func (s subject) after(c whatif.Change, o whatif.Options) (_ Scene, err error) {
 	if c.Kind == whatif.Sparsity { // the times of single layers are those of the dense model
 		scene.layerMs, scene.sections = nil, slices.DeleteFunc(scene.sections, func(s section) bool { return s.Key == "costliest" })
 	}
-	if c.Assumed != nil {
-		scene.assume(c.Assumed, r)
+	if assumed := whatif.AssumedPlacement(c); assumed != nil {
+		scene.assume(assumed, r)
 	}
 	return scene, nil
 }
