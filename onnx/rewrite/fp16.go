@@ -8,13 +8,7 @@ import (
 	"dlaforge/onnx/rewrite/edit"
 )
 
-const (
-	maxHalf = 65504
-	// minHalf is the smallest FP16 number above zero.
-	minHalf = 1.0 / (1 << 24)
-	// halfScalesOpset is the first in which Q/DQ nodes take FP16.
-	halfScalesOpset = 19
-)
+const maxHalf = 65504
 
 // FP16Options steers ToFP16.
 type FP16Options struct {
@@ -34,7 +28,7 @@ func ToFP16(m *onnx.Model, o FP16Options) (*onnx.Model, error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(g.Nodes(), isQuantizer) {
-		if err := g.Upgrade(halfScalesOpset); err != nil {
+		if err := g.Upgrade(edit.HalfScalesOpset); err != nil {
 			return nil, err
 		}
 	}
@@ -118,7 +112,7 @@ func (r retyper) halve(name string, isScale bool) (string, error) {
 	}
 	lowest := float32(-maxHalf)
 	if isScale {
-		lowest = minHalf
+		lowest = edit.MinHalf
 	}
 	for i, v := range values {
 		if isFinite(v) {

@@ -8,9 +8,6 @@ import (
 	"dlaforge/onnx/rewrite/edit"
 )
 
-// perChannelOpset is the first in which Q/DQ nodes take an axis.
-const perChannelOpset = 13
-
 // QDQOptions says what InsertQDQ quantizes.
 type QDQOptions struct {
 	// Scales gives each activation's range over 127. Weights take their scales from their values;
@@ -31,7 +28,7 @@ func InsertQDQ(m *onnx.Model, o QDQOptions) (*onnx.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := &quantizer{g: g, scales: o.Scales, onGPU: nameSet(o.GPU), pairs: map[operand]string{}, opset: perChannelOpset}
+	q := &quantizer{g: &edit.Quantizer{Graph: g}, scales: o.Scales, onGPU: nameSet(o.GPU), pairs: map[operand]string{}}
 	onDLA := nameSet(o.DLA)
 	// Choose everything first: the choices look at neighbours, which the edits replace.
 	var reads []read
@@ -47,12 +44,7 @@ func InsertQDQ(m *onnx.Model, o QDQOptions) (*onnx.Model, error) {
 	if err := q.apply(reads, writes); err != nil {
 		return nil, err
 	}
-	if len(q.pairs) > 0 {
-		if err := g.Upgrade(q.opset); err != nil {
-			return nil, err
-		}
-	}
-	return g.Finish()
+	return q.g.Finish()
 }
 
 func nameSet(names []string) map[string]bool {
@@ -64,12 +56,11 @@ func nameSet(names []string) map[string]bool {
 }
 
 type quantizer struct {
-	g      *edit.Graph
+	g      *edit.Quantizer
 	scales map[string]float32
 	onGPU  map[string]bool
 	// pairs holds the output of each Q/DQ pair that was made.
 	pairs map[operand]string
-	opset int64
 }
 
 // read is one input of one node.
@@ -83,8 +74,6 @@ type operand struct {
 	tensor string
 	axis   int
 }
-
-const perTensor = -1
 
 func takesWeights(n *onnx.Node) bool { return n.Is("Conv", "ConvTranspose", "Gemm", "MatMul") }
 
@@ -153,14 +142,12 @@ func (q *quantizer) apply(reads []read, writes []string) error {
 		q.g.SetInput(r.node, r.input, dequantized)
 	}
 	for _, name := range writes {
-		dequantized, err := q.pair(operand{name, perTensor})
+		dequantized, err := q.pair(operand{name, edit.PerTensor})
 		if err != nil {
 			return err
 		}
-		for _, reader := range q.g.Readers(name) {
-			if !reader.Is("QuantizeLinear", "Shape", "Size") {
-				q.g.Reread(reader, name, dequantized)
-			}
+		for _, reader := range q.g.UnroundedReaders(name) {
+			q.g.Reread(reader, name, dequantized)
 		}
 		if q.g.IsOutput(name) {
 			q.g.Rename(name, q.g.Fresh(name+"_unquantized"))
@@ -179,28 +166,13 @@ func (q *quantizer) pair(of operand) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var dims []int64
-	var attrs edit.Attrs
-	switch {
-	case scales == nil && q.scales[of.tensor] > 0:
-		scales = []float32{q.scales[of.tensor]}
-	case scales == nil:
-		return "", fault.Inputf("the tensor %q has no scale; calibrate this model again", of.tensor)
-	case of.axis != perTensor:
-		dims, attrs = []int64{int64(len(scales))}, edit.Attrs{"axis": of.axis}
+	axis := of.axis
+	if scales == nil {
+		if !(q.scales[of.tensor] > 0) {
+			return "", fault.Inputf("the tensor %q has no scale; calibrate this model again", of.tensor)
+		}
+		scales, axis = []float32{q.scales[of.tensor]}, edit.PerTensor
 	}
-	given := q.g.Type(of.tensor)
-	if given.DType == onnx.Float16 {
-		q.opset = halfScalesOpset
-	}
-	// A strongly typed build narrows scales to FP16, and TensorRT refuses a scale of 0.
-	for i, scale := range scales {
-		scales[i] = max(scale, minHalf)
-	}
-	scale := q.g.Floats(of.tensor+"/scale", given.DType, dims, scales...)
-	zero := q.g.Constant(of.tensor+"/zero_point", onnx.NewTensor("", onnx.Int8, dims, make([]byte, len(scales))))
-	quantized := q.g.Add(of.tensor+"/Q", "QuantizeLinear", attrs, of.tensor, scale, zero)
-	q.pairs[of] = q.g.Add(of.tensor+"/DQ", "DequantizeLinear", attrs, quantized, scale, zero)
-	q.g.SetType(q.pairs[of], given)
+	q.pairs[of] = q.g.Pair(of.tensor, axis, scales...)
 	return q.pairs[of], nil
 }

@@ -5,24 +5,25 @@ import (
 
 	"dlaforge/internal/fault"
 	"dlaforge/onnx"
+	"dlaforge/onnx/rewrite/edit"
 )
 
 // channelAxis returns the axis of the output channels if r reads weights.
 func (q *quantizer) channelAxis(r read) int {
 	n := r.node
 	if r.input != 1 || !takesWeights(n) || !q.g.IsConstant(n.Input(1)) {
-		return perTensor
+		return edit.PerTensor
 	}
 	switch rank := len(q.g.Dims(n.Input(1))); {
 	case rank < 2:
-		return perTensor
+		return edit.PerTensor
 	case n.Is("Conv"), n.Is("Gemm") && n.Int("transB", 0) != 0:
 		return 0
 	case n.Is("MatMul"):
 		return rank - 1
 	case n.Is("ConvTranspose") && n.Int("group", 1) > 1:
 		// Its output channels are spread over two axes.
-		return perTensor
+		return edit.PerTensor
 	}
 	return 1
 }
@@ -45,7 +46,7 @@ func (q *quantizer) weightScales(of operand) ([]float32, error) {
 		return nil, nil
 	}
 	source := operand{producer.Input(0), of.axis}
-	if perm := producer.Ints("perm"); of.axis != perTensor {
+	if perm := producer.Ints("perm"); of.axis != edit.PerTensor {
 		if source.axis = len(dims) - 1 - of.axis; of.axis < len(perm) {
 			source.axis = int(perm[of.axis])
 		}
@@ -67,7 +68,7 @@ func (q *quantizer) storedValue(tensor string) *onnx.Tensor {
 
 func channelScales(of operand, dims []int64, values []float32) ([]float32, error) {
 	channels, run := 1, len(values)
-	if of.axis != perTensor {
+	if of.axis != edit.PerTensor {
 		channels, run = int(dims[of.axis]), int((&onnx.Tensor{Dims: dims[of.axis+1:]}).Len())
 	}
 	peaks := make([]uint32, channels)

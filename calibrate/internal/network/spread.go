@@ -33,7 +33,7 @@ func (n *Network) passesBack(node *onnx.Node) bool {
 	if node.Is("BatchNormalization") {
 		// TensorRT folds it into the convolution, and wants a scale between them only for form's sake.
 		producer := n.producer[node.Input(0)]
-		return producer != nil && producer.Is("Conv", "ConvTranspose")
+		return producer != nil && isConv(producer)
 	}
 	return rearranges(node) || node.Is("Relu", "Clip", "MaxPool", "Concat", "Pad", "Resize", "Upsample")
 }

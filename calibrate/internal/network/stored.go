@@ -70,27 +70,14 @@ func Round(m *onnx.Model, tensors []string, scales Scales) (*onnx.Model, error) 
 	if err != nil {
 		return nil, err
 	}
-	const smallestHalf, floatOpset, halfOpset = 0x1p-24, 13, 19
-	opset := int64(floatOpset)
+	q := &edit.Quantizer{Graph: g}
 	for _, name := range tensors {
-		readers := slices.DeleteFunc(slices.Clone(g.Readers(name)), func(reader *onnx.Node) bool { return reader.Is("QuantizeLinear", "Shape", "Size") })
-		if len(readers) == 0 || scales[name] == 0 {
-			continue
-		}
-		given := g.Type(name)
-		if given.DType == onnx.Float16 {
-			opset = halfOpset
-		}
-		scale := g.Floats(name+"/scale", given.DType, nil, max(scales[name], smallestHalf))
-		zero := g.Constant(name+"/zero_point", onnx.NewTensor("", onnx.Int8, nil, []byte{0}))
-		rounded := g.Add(name+"/DQ", "DequantizeLinear", nil, g.Add(name+"/Q", "QuantizeLinear", nil, name, scale, zero), scale, zero)
-		g.SetType(rounded, given)
-		for _, reader := range readers {
-			g.Reread(reader, name, rounded)
+		if readers := q.UnroundedReaders(name); len(readers) > 0 && scales[name] > 0 {
+			rounded := q.Pair(name, edit.PerTensor, scales[name])
+			for _, reader := range readers {
+				q.Reread(reader, name, rounded)
+			}
 		}
 	}
-	if err := g.Upgrade(opset); err != nil {
-		return nil, err
-	}
-	return g.Finish()
+	return q.Finish()
 }
