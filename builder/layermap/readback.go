@@ -72,8 +72,10 @@ func (lm *Map) Read(log *trtlog.Log, inspector string) Outcome {
 func (lm *Map) notInINT8(engine []inspected) (nodes []*Node) {
 	inFloat := map[int]bool{}
 	for _, built := range engine {
-		for _, i := range lm.within(built.Name) {
-			inFloat[i] = inFloat[i] || built.computesInFloat() && isHeavy(lm.Network.Layers[i])
+		if built.computesInFloat() {
+			for _, i := range lm.within(built.Name) {
+				inFloat[i] = isHeavy(lm.Network.Layers[i])
+			}
 		}
 	}
 	for _, node := range lm.Nodes {

@@ -124,12 +124,16 @@ func (lm *Map) hasRanges(i int, ranges map[string]float32) bool {
 // Sigmoid into its Mul, and put the gate's coarse scale to use.
 func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32, obey bool) map[int]string {
 	dtypes := map[profiles.Precision]string{profiles.FP32: "float32", profiles.FP16: "float16", profiles.INT8: "int8"}
-	precisions, last := map[int]string{}, lm.lastHeavy()
+	precisions := map[int]string{}
+	var obeyed map[int]bool
+	if obey && lowest != profiles.FP32 {
+		obeyed = lm.holdable(lowest)
+	}
 	for _, node := range lm.Nodes {
 		int8OnDLA := node.Precision == profiles.INT8 && node.Device == profiles.DLA
 		for _, i := range node.Layers {
 			layer := lm.Network.Layers[i]
-			constrained := obey && isHeavy(layer) && node.Device == profiles.GPU && (lowest == profiles.FP16 || lowest == profiles.INT8 && !last[i])
+			constrained := obeyed[i] && node.Device == profiles.GPU
 			if node.AlwaysFP16 || node.Precision == lowest && !int8OnDLA && !constrained {
 				continue
 			}
@@ -155,18 +159,18 @@ func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32, 
 	return precisions
 }
 
-// lastHeavy marks the convolutions and matrix products whose result reaches an output before another of them reads it.
-// TensorRT 8.5 fails an assertion if such a layer must be INT8, since it wants the output unquantized.
-func (lm *Map) lastHeavy() map[int]bool {
+// holdable marks the convolutions and matrix products that can be held to a precision. INT8 excludes those whose result reaches
+// an output before another of them reads it: TensorRT 8.5 wants the output unquantized, and fails an assertion.
+func (lm *Map) holdable(precision profiles.Precision) map[int]bool {
 	layers := lm.Network.Layers
-	last, reachesOutput := map[int]bool{}, make([]bool, len(layers))
+	marked, reachesOutput := map[int]bool{}, make([]bool, len(layers))
 	for i, layer := range slices.Backward(layers) {
 		readByHeavy := slices.ContainsFunc(lm.after[i], func(next int) bool { return isHeavy(layers[next]) })
 		reachesOutput[i] = slices.ContainsFunc(layer.Outputs, lm.isOutput) ||
 			!readByHeavy && slices.ContainsFunc(lm.after[i], func(next int) bool { return reachesOutput[next] })
-		last[i] = reachesOutput[i] && isHeavy(layer)
+		marked[i] = isHeavy(layer) && (precision != profiles.INT8 || !reachesOutput[i])
 	}
-	return last
+	return marked
 }
 
 func (lm *Map) isOutput(tensor trt.Tensor) bool {
