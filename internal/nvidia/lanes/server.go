@@ -34,11 +34,6 @@ type Batch struct {
 	Frames [][]Frame
 }
 
-type inference struct {
-	Lane   int
-	Inputs [][]byte
-}
-
 type server struct {
 	open            Opener
 	lanes           []Lane
@@ -86,15 +81,16 @@ func (s *server) allocate(ports [][]Port) (struct{}, error) {
 	return struct{}{}, nil
 }
 
-func (s *server) infer(r inference) ([][]byte, error) {
-	for i, input := range r.Inputs {
-		copy(s.inputs[r.Lane][i], input)
+func (s *server) infer(inputs trt.Buffers) (trt.Buffers, error) {
+	lane := inputs.Engine
+	for i, input := range inputs.Bytes {
+		copy(s.inputs[lane][i], input)
 	}
-	if err := s.lanes[r.Lane].Submit(); err != nil {
-		return nil, err
+	if err := s.lanes[lane].Submit(); err != nil {
+		return trt.Buffers{}, err
 	}
-	_, err := s.lanes[r.Lane].Await()
-	return s.outputs[r.Lane], err
+	_, err := s.lanes[lane].Await()
+	return trt.Buffers{Engine: lane, Bytes: s.outputs[lane]}, err
 }
 
 func (s *server) start(periods []time.Duration) (struct{}, error) {
@@ -162,9 +158,10 @@ func (c Client) Open(specs []Spec) (infos []Info, err error) {
 func (c Client) Allocate(ports [][]Port) error { return c.Call(verbAllocate, ports, &struct{}{}) }
 
 // Infer runs one lane once. Buffers are in the order of its ports, and the inputs stay for later runs.
-func (c Client) Infer(lane int, inputs [][]byte) (outputs [][]byte, err error) {
-	err = c.Call(verbInfer, inference{lane, inputs}, &outputs)
-	return outputs, err
+func (c Client) Infer(lane int, inputs [][]byte) ([][]byte, error) {
+	var outputs trt.Buffers
+	err := c.Call(verbInfer, trt.Buffers{Engine: lane, Bytes: inputs}, &outputs)
+	return outputs.Bytes, err
 }
 
 // Info describes a lane as it is after its last inference.

@@ -1,16 +1,13 @@
 package trt
 
 import (
-	"encoding/json"
+	"bufio"
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"os"
 	"runtime"
 	"syscall"
 
 	"dlaforge/internal/fault"
-	"dlaforge/internal/version"
 )
 
 // ChildCommand is the hidden command of dlaforge that calls Serve.
@@ -19,26 +16,9 @@ const ChildCommand = "tensorrt-child"
 // shimMismatch is the id of the errors after which the compiled shim is of no use.
 const shimMismatch = "shim.mismatch"
 
-// Requests arrive as JSON on standard input and replies leave on descriptor 3,
+// Requests arrive on standard input and replies leave on descriptor 3,
 // because TensorRT and its plugins print on both standard streams.
 const replyDescriptor = 3
-
-// protocol tells apart two builds of dlaforge that cannot work together, as a library and an executable may be.
-func protocol() string {
-	verbs, _ := source.ReadFile("shim/shim.h")
-	return fmt.Sprintf("%s+%08x", version.Number, crc32.ChecksumIEEE(verbs))
-}
-
-type request struct {
-	Version  string
-	Verb     string
-	Argument json.RawMessage
-}
-
-type reply struct {
-	Result json.RawMessage
-	Error  *Error
-}
 
 // Error is a failure in the child process.
 type Error struct {
@@ -66,13 +46,13 @@ func errorOf(err error) *Error {
 }
 
 // Handler answers one verb in the child process.
-type Handler func(argument json.RawMessage) (any, error)
+type Handler func(argument []byte) (any, error)
 
-// Handle makes a Handler of a function whose argument and result can be written as JSON.
+// Handle makes a Handler of a function whose argument and result are Buffers, or can be written as JSON.
 func Handle[Argument, Result any](verb func(Argument) (Result, error)) Handler {
-	return func(raw json.RawMessage) (any, error) {
+	return func(body []byte) (any, error) {
 		var argument Argument
-		if err := json.Unmarshal(raw, &argument); err != nil {
+		if err := decodeBody(body, &argument); err != nil {
 			return nil, err
 		}
 		return verb(argument)
@@ -97,37 +77,36 @@ func Serve(handlers map[string]Handler) error {
 	if info, err := replies.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
 		return fault.Inputf("%s is for dlaforge's own use", ChildCommand)
 	}
-	requests := make(chan request, 1)
+	requests := make(chan message, 1)
 	go func() {
 		runtime.LockOSThread()
 		for r := range requests {
-			_ = json.NewEncoder(replies).Encode(answer(handlers, r))
+			_ = answer(handlers, r).write(replies)
 		}
 	}()
-	for decoder := json.NewDecoder(os.Stdin); ; {
-		var r request
-		if decoder.Decode(&r) != nil {
+	for input := bufio.NewReader(os.Stdin); ; {
+		r, err := readMessage(input)
+		if err != nil {
 			return nil //nolint:nilerr // the parent is done, or gone
 		}
 		requests <- r
 	}
 }
 
-func answer(handlers map[string]Handler, r request) reply {
+func answer(handlers map[string]Handler, r message) (reply message) {
 	var result any
 	var err error
 	if handler, known := handlers[r.Verb]; known && r.Version == protocol() {
-		result, err = handler(r.Argument)
+		result, err = handler(r.body)
 	} else {
 		err = fault.Missingf("the dlaforge executable is version %s, and cannot %s for version %s; install the same",
 			protocol(), r.Verb, r.Version)
 	}
-	var encoded []byte
 	if err == nil {
-		encoded, err = json.Marshal(result)
+		reply.body, err = encodeBody(result)
 	}
 	if err != nil {
-		return reply{Error: errorOf(err)}
+		reply.Error = errorOf(err)
 	}
-	return reply{Result: encoded}
+	return reply
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
@@ -43,8 +42,8 @@ type Session struct {
 
 	ctx      context.Context
 	child    *exec.Cmd
-	requests *json.Encoder
-	replies  *json.Decoder
+	requests io.Writer
+	replies  *bufio.Reader
 	// end stops the child and waits until all that it printed has been passed on.
 	end func() error
 	// fatal is the last line in which the child told of its own death.
@@ -113,7 +112,7 @@ func (s *Session) spawn(o Options) error {
 	}
 	var relaying sync.WaitGroup
 	relaying.Go(func() { s.relay(printed, o) })
-	s.requests, s.replies = json.NewEncoder(requests), json.NewDecoder(replies)
+	s.requests, s.replies = requests, bufio.NewReader(replies)
 	s.end = sync.OnceValue(func() error {
 		_ = s.child.Process.Kill()
 		err := s.child.Wait()
@@ -152,18 +151,21 @@ func (s *Session) Close() { _ = s.end() }
 
 // Call runs one verb in the child. Apart from the context's, its errors wrap an *Error.
 func (s *Session) Call(verb string, argument, result any) error {
-	encoded, err := json.Marshal(argument)
+	body, err := encodeBody(argument)
 	if err != nil {
 		return err
 	}
-	var r reply
-	if s.requests.Encode(request{protocol(), verb, encoded}) != nil || s.replies.Decode(&r) != nil {
+	if (message{Version: protocol(), Verb: verb, body: body}).write(s.requests) != nil {
 		return s.death()
 	}
-	if r.Error != nil {
-		return r.Error
+	reply, err := readMessage(s.replies)
+	if err != nil {
+		return s.death()
 	}
-	return json.Unmarshal(r.Result, result)
+	if reply.Error != nil {
+		return reply.Error
+	}
+	return decodeBody(reply.body, result)
 }
 
 func (s *Session) death() error {

@@ -14,7 +14,9 @@ import (
 	"dlaforge/internal/testenv"
 )
 
-func TestMain(m *testing.M) { trttest.Main(m, trt.Native()) }
+func TestMain(m *testing.M) {
+	trttest.Main(m, trt.Native(), map[string]trt.Handler{"echo": trt.Handle(func(b trt.Buffers) (trt.Buffers, error) { return b, nil })})
+}
 
 // DLAFORGE_TEST_HEADERS lists more include folders, separated as in PATH.
 func TestShimCompilesWithoutWarnings(t *testing.T) {
