@@ -124,8 +124,7 @@ func (a *attempt) configure() ([]bool, error) {
 	a.config.IO, a.config.Profiles = a.bindings(a.layers.Network), a.profilesForTensorRT(a.layers.Network)
 	if !a.strong {
 		a.config.Ranges = a.layers.Ranges(a.ranges)
-		a.config.Precisions = a.layers.Precisions(a.plan.Precision, a.config.Ranges, a.ObeyPrecisions)
-		a.config.OutputTypes = a.layers.OutputTypes(a.config.Precisions)
+		a.config.Precisions, a.config.OutputTypes = a.layers.Constraints(a.plan.Precision, a.config.Ranges, a.ObeyPrecisions)
 		if nodes := a.layers.MissingRanges(a.config.Ranges); len(nodes) > 0 {
 			a.notify("parts of these nodes will compute in FP16, " +
 				"because TensorRT splits them into layers whose inner tensors have no INT8 scale: " + listNodes(nodes))

@@ -28,7 +28,9 @@ type scenario struct {
 	Refuse, RefuseLate, RefuseEarly []string
 	// SplitBefore starts a new subgraph, and InFP16 and InINT8 ignore a layer's constraint.
 	SplitBefore, InFP16, InINT8 string
-	Cap                         int
+	// NoKernel names a layer for which TensorRT warns that it ignores the constraint.
+	NoKernel string
+	Cap      int
 	// The build fails, crashes or crashes with no clue while it compiles the subgraph that has this layer.
 	Fail, Crash, CrashSilently string
 	// Hang names a file to create before the build blocks for good.
@@ -153,6 +155,9 @@ func (d *double) foreignNode(layers []int) string {
 
 func (d *double) Build(job trt.Job) (*trt.Built, error) {
 	d.told.Job, d.told.InFP16 = job, d.InFP16
+	if d.NoKernel != "" {
+		say("W", "No implementation of layer %s obeys the requested constraints. Using fastest implementation instead.", d.NoKernel)
+	}
 	if d.Hang != "" {
 		say("V", "--------------- Timing Runner: the layer that takes for ever")
 		_ = os.WriteFile(d.Hang, fmt.Append(nil, os.Getpid()), 0o666)

@@ -138,6 +138,12 @@ func (a *attempt) findDrift(log *trtlog.Log) (fallen []string) {
 		a.notices = append(a.notices,
 			"the GPU runs these nodes in FP16 or FP32 instead of INT8, since TensorRT takes the fastest kernels that it may use: "+listNodes(nodes))
 	}
+	for _, problem := range log.Problems {
+		if problem.ID == trtlog.PrecisionIgnored {
+			a.notices = append(a.notices, "TensorRT has no kernel in the planned precision for some layers, and chose theirs by speed; the first is "+
+				layermap.List(problem.Layers))
+		}
+	}
 	if len(fallen) == 0 && len(a.outcome.Subgraphs) > a.plan.Subgraphs() {
 		a.notices = append(a.notices, a.describeSplits())
 	}

@@ -77,13 +77,15 @@ func TestAGPUKernelOutsideINT8IsNoDrift(t *testing.T) {
 }
 
 func TestWhatAHealthyTensorRTChangesIsNoDrift(t *testing.T) {
-	r := newRig(t, threeRegions(t), scenario{SplitBefore: "conv2", InFP16: "relu3"}).inINT8()
+	r := newRig(t, threeRegions(t), scenario{SplitBefore: "conv2", InFP16: "relu3", NoKernel: "erf1"}).inINT8()
 	result := r.build()
 	equal(t, "drift", len(result.Drift), 0)
 	equal(t, "subgraphs", result.DLA.Subgraphs, 4)
 	stored, err := builder.ReadManifest(r.dir)
 	r.must(err)
-	for _, want := range []string{"in FP16 instead of INT8: relu3", "4 DLA subgraphs instead of the planned 3, with extra splits at conv2"} {
+	for _, want := range []string{
+		"in FP16 instead of INT8: relu3", "4 DLA subgraphs instead of the planned 3, with extra splits at conv2", "by speed; the first is erf1",
+	} {
 		if !strings.Contains(strings.Join(stored.Notices, "\n"), want) || !strings.Contains(strings.Join(r.notices, "\n"), want) {
 			t.Errorf("%q is not in the manifest's %q, or not in %q", want, stored.Notices, r.notices)
 		}

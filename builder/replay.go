@@ -27,11 +27,11 @@ func (a *attempt) describeLayers(m *Manifest) error {
 	if a.target.StronglyTyped() {
 		return nil
 	}
-	precisions := lm.Precisions(a.plan.Precision, lm.Ranges(a.ranges), a.ObeyPrecisions)
+	precisions, outputTypes := lm.Constraints(a.plan.Precision, lm.Ranges(a.ranges), a.ObeyPrecisions)
 	for layer, dtype := range precisions {
 		s.LayerPrecisions[lm.Network.Layers[layer].Name] = dtype
 	}
-	for _, held := range lm.OutputTypes(precisions) {
+	for _, held := range outputTypes {
 		layer := lm.Network.Layers[held.Layer]
 		if s.LayerOutputTypes[layer.Name] == nil {
 			for _, output := range layer.Outputs {

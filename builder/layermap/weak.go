@@ -117,12 +117,25 @@ func (lm *Map) hasRanges(i int, ranges map[string]float32) bool {
 	return !slices.ContainsFunc(layer.Inputs, lacks) && !slices.ContainsFunc(layer.Outputs, func(t trt.Tensor) bool { return lacks(t.Name) })
 }
 
-// Precisions gives the constraints of a weakly typed build whose lowest precision is lowest, by layer.
-// A node that must stay above it is held there, and INT8 on the DLA is held to INT8. On the GPU TensorRT times the
+// Constraints gives the precisions by layer, and the output types, of a weakly typed build whose lowest precision is lowest.
+//
+// A plugin whose first output is not floating-point, such as NMS with its count, is held by its output types alone.
+// TensorRT 8.5 finds that such a layer meets no precision, and then drops all of its constraints or fails.
+func (lm *Map) Constraints(lowest profiles.Precision, ranges map[string]float32, obey bool) (map[int]string, []trt.OutputType) {
+	precisions := lm.precisions(lowest, ranges, obey)
+	outputTypes := lm.outputTypes(precisions)
+	maps.DeleteFunc(precisions, func(i int, _ string) bool {
+		layer := lm.Network.Layers[i]
+		return layer.Kind == "Plugin" && !isFloat(layer.Outputs[0])
+	})
+	return precisions, outputTypes
+}
+
+// precisions holds each node that must stay above the lowest precision, and INT8 on the DLA. On the GPU TensorRT times the
 // kernels, and may take a higher precision where that is faster; obey forbids that for convolutions and matrix products.
 // A node that rises alone is left free, as in NVIDIA's own YOLOv5 builds: a constraint could keep the DLA from fusing a
 // Sigmoid into its Mul, and put the gate's coarse scale to use.
-func (lm *Map) Precisions(lowest profiles.Precision, ranges map[string]float32, obey bool) map[int]string {
+func (lm *Map) precisions(lowest profiles.Precision, ranges map[string]float32, obey bool) map[int]string {
 	dtypes := map[profiles.Precision]string{profiles.FP32: "float32", profiles.FP16: "float16", profiles.INT8: "int8"}
 	precisions := map[int]string{}
 	var obeyed map[int]bool
@@ -193,10 +206,10 @@ func (lm *Map) castsComparison(i int) bool {
 	return onlyMoves(layer) && lm.tensors[layer.Inputs[0]].Type == "bool" && isFloat(layer.Outputs[0])
 }
 
-// OutputTypes keeps the results of FP32 layers in FP32. A precision alone lets TensorRT round them to FP16, where they
+// outputTypes keeps the results of FP32 layers in FP32. A precision alone lets TensorRT round them to FP16, where they
 // may overflow. An output of the network has its own type. The Cast after a comparison on the DLA gets FP16,
 // since the DLA cannot write the model's FP32.
-func (lm *Map) OutputTypes(precisions map[int]string) (types []trt.OutputType) {
+func (lm *Map) outputTypes(precisions map[int]string) (types []trt.OutputType) {
 	for i, layer := range lm.Network.Layers {
 		for j, output := range layer.Outputs {
 			if precisions[i] == "float32" && isFloat(output) && !lm.isOutput(output) {

@@ -49,7 +49,10 @@ func (l *lab) wantVerified(built *builder.Result) {
 	if built.Verified.Status != manifest.Passed {
 		l.Fatalf("the build's own check is %s: %s", built.Verified.Status, built.Unverified)
 	}
-	l.Logf("the build's own check: %.1f dB", *built.Verified.SNR)
+	// An engine that selects boxes is checked by those, and has no ratio.
+	if snr := built.Verified.SNR; snr != nil {
+		l.Logf("the build's own check: %.1f dB", *snr)
+	}
 }
 
 func TestFP16(t *testing.T) {

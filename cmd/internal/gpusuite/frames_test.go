@@ -15,6 +15,7 @@ import (
 	"dlaforge/builder/manifest"
 	"dlaforge/calibrate/dataset"
 	"dlaforge/calibrate/predict"
+	"dlaforge/internal/nvidia/trtlog"
 	"dlaforge/onnx"
 	"dlaforge/onnx/ort"
 	"dlaforge/onnx/preprocess"
@@ -30,32 +31,39 @@ const (
 )
 
 // frameToBoxes writes plain.onnx, frames.onnx for 1080p frames, and that many pictures. It returns the number of objects on each.
-func (l *lab) frameToBoxes(source *onnx.Model, pictures int) (objects int) {
+func (l *lab) frameToBoxes(source *onnx.Model, pictures int, flags ...string) (objects int) {
 	l.must(source.Save("plain.onnx"))
 	for variant := range pictures {
 		objects = enginetest.SaveSpots(l, fmt.Sprintf("pictures/%d.png", variant), detectorSide, variant)
 	}
-	l.exits(0, "dlaforge", "rewrite", "plain.onnx", "-o", "frames.onnx", "--frame", "1920x1080", "--nms", "--iou", spotsIoU,
-		"--board", "host", "--tensorrt", l.release(), "--only", "none", "--no-check")
+	l.addFrame("plain.onnx", "1920x1080", append(flags, "--iou", spotsIoU)...)
 	return objects
 }
 
-func (l *lab) boxesOf(model string, flags ...string) []predict.Box {
-	return dlaforge[predict.Report](l, append([]string{"run", model, spotsFile}, flags...)...).Results[0].Boxes
+// addFrame writes frames.onnx, which goes from a frame of that size to boxes and is otherwise the model as it was.
+func (l *lab) addFrame(model, size string, flags ...string) {
+	l.exits(0, "dlaforge", append([]string{
+		"rewrite", model, "-o", "frames.onnx", "--frame", size, "--nms", "--board", "host", "--tensorrt", l.release(), "--only", "none", "--no-check",
+	}, flags...)...)
 }
 
-// expectBoxes allows that many of the frame's pixels, and that much in a score.
+func (l *lab) boxesOf(model, picture string, flags ...string) []predict.Box {
+	return dlaforge[predict.Report](l, append([]string{"run", model, picture}, flags...)...).Results[0].Boxes
+}
+
+// expectBoxes allows that many of the frame's pixels in corners and keypoints, and that much in a score.
 func (l *lab) expectBoxes(got, want []predict.Box, objects int, pixels, score float64) {
 	l.Helper()
+	coordinates := func(b predict.Box) []float32 { return append(slices.Concat(b.Keypoints...), b.XYXY[:]...) }
 	if len(got) != objects || len(want) != objects {
 		l.Errorf("of %d objects, the engine finds %d and the reference %d: %v", objects, len(got), len(want), got)
 	}
 	for _, w := range want {
 		if !slices.ContainsFunc(got, func(g predict.Box) bool {
 			return g.Class.Class == w.Class.Class && math.Abs(float64(g.Score-w.Score)) <= score &&
-				slices.EqualFunc(g.XYXY[:], w.XYXY[:], func(a, b float32) bool { return math.Abs(float64(a-b)) <= pixels })
+				slices.EqualFunc(coordinates(g), coordinates(w), func(a, b float32) bool { return math.Abs(float64(a-b)) <= pixels })
 		}) {
-			l.Errorf("the engine lacks %v", w)
+			l.Errorf("the engine lacks %v; it finds %v", w, got)
 		}
 	}
 }
@@ -63,19 +71,39 @@ func (l *lab) expectBoxes(got, want []predict.Box, objects int, pixels, score fl
 func TestFrameToBoxes(t *testing.T) {
 	l := newLab(t)
 	objects := l.frameToBoxes(enginetest.Detector(t, detectorSide, 2), 3)
-	want := l.boxesOf("plain.onnx", "--iou", spotsIoU)
+	want := l.boxesOf("plain.onnx", spotsFile, "--iou", spotsIoU)
 	for _, c := range []struct {
-		precision     string
-		pixels, score float64
-	}{{"fp16", 1.5, 0.01}, {"int8", 3, 0.1}} {
-		t.Run(c.precision, func(t *testing.T) {
+		precision, flag string
+		pixels, score   float64
+	}{{"fp16", "--no-tune", 1.5, 0.01}, {"fp16", "--obey-precisions", 1.5, 0.01}, {"int8", "--no-tune", 3, 0.1}} {
+		t.Run(c.precision+c.flag, func(t *testing.T) {
 			l := l.in(t)
-			built := dlaforge[*builder.Result](l, append(l.buildArguments("frames", c.precision), "--data", "pictures", "--no-rewrite", "--no-tune")...)
+			built := dlaforge[*builder.Result](l, append(l.buildArguments("frames", c.precision), "--data", "pictures", "--no-rewrite", c.flag)...)
 			if built.Verified.Status != manifest.Passed || built.Inputs[0].DType != "uint8" {
 				t.Errorf("the input is %s, and the check %s: %s", built.Inputs[0].DType, built.Verified.Status, built.Unverified)
 			}
-			l.expectBoxes(l.boxesOf("frames"), want, objects, c.pixels, c.score)
+			// The rows that the NMS plugin's boxes carry do not fit in FP16.
+			if log := trtlog.ParseText(string(l.read("frames", manifest.LogFile))); slices.ContainsFunc(log.Problems, func(p trtlog.Problem) bool {
+				return p.ID == trtlog.PrecisionIgnored
+			}) {
+				t.Errorf("TensorRT ignores a constraint: %v", built.Notices)
+			}
+			l.expectBoxes(l.boxesOf("frames", spotsFile), want, objects, c.pixels, c.score)
 		})
+	}
+}
+
+// Three pictures fill one batch of two, and half of the next.
+func TestBoxesOfABatch(t *testing.T) {
+	l := newLab(t)
+	objects := l.frameToBoxes(enginetest.Detector(t, detectorSide, 2), 3, "--batch", "2")
+	l.wantVerified(dlaforge[*builder.Result](l, append(l.buildArguments("frames", "fp16"), "--data", "pictures", "--no-rewrite")...))
+	results := dlaforge[predict.Report](l, "run", "frames", "pictures").Results
+	if len(results) != 3 {
+		t.Fatalf("three pictures give %d results", len(results))
+	}
+	for _, result := range results {
+		l.expectBoxes(result.Boxes, l.boxesOf("plain.onnx", result.Input, "--iou", spotsIoU), objects, 1.5, 0.01)
 	}
 }
 
@@ -89,8 +117,8 @@ func BenchmarkFrameToBoxes(b *testing.B) {
 	for _, dir := range []string{"frames", "plain"} {
 		dlaforge[*builder.Result](l, append(l.buildArguments(dir, "fp16"), "--no-rewrite", "--no-verify")...)
 	}
-	got := l.boxesOf("frames")
-	l.expectBoxes(got, l.boxesOf("plain.onnx", "--iou", spotsIoU), objects, 3, 0.02)
+	got := l.boxesOf("frames", spotsFile)
+	l.expectBoxes(got, l.boxesOf("plain.onnx", spotsFile, "--iou", spotsIoU), objects, 3, 0.02)
 
 	measure, rounds := []string{"--end-to-end", "--picture", spotsFile}, map[string][]float64{}
 	for b.Loop() {

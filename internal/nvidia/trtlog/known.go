@@ -10,6 +10,9 @@ var consequences = []string{
 	"Try increasing the workspace size",
 }
 
+// PrecisionIgnored is the id of the warning that a preferred precision was not used.
+const PrecisionIgnored = "precision.ignored"
+
 const (
 	cureSubgraph  = "pin that subgraph to the GPU, or split it; `dlaforge build --recover` moves it and builds again"
 	cureQuantized = "`dlaforge build MODEL --precision int8` removes the Q/DQ nodes and keeps their scales"
@@ -180,6 +183,14 @@ var knownProblems = []struct {
 		Problem{ID: "precision.last_layer", Severity: Error,
 			Summary: "a layer is constrained to INT8, but writes a floating-point output of the network",
 			Cure:    "remove that layer's precision constraint; with dlaforge, pin its node to fp16"}},
+	{[]string{"obeys the requested constraints"},
+		Problem{ID: PrecisionIgnored, Severity: Warning,
+			Summary: "TensorRT has no kernel in the precision that a layer was constrained to, and chose one by speed",
+			Cure:    "check the engine's accuracy; `dlaforge verify` does that"}},
+	{[]string{"No supported formats for "},
+		Problem{ID: "precision.no_format", Severity: Error,
+			Summary: "a layer supports none of the types and formats that are allowed for it",
+			Cure:    "remove its precision constraint; with dlaforge, build without --obey-precisions"}},
 	{[]string{"Internal Error (Assertion", "Assertion Error in"},
 		Problem{ID: "internal", Severity: Error,
 			Summary: "an assertion failed inside TensorRT",

@@ -164,3 +164,17 @@ func TestMyelinsErrorsAboutTheTimingCacheAreANote(t *testing.T) {
 		}
 	}
 }
+
+// TensorRT 8.5.2 said the first when constraints were preferred, and the second when they had to be obeyed.
+func TestAConstraintThatNoKernelMeets(t *testing.T) {
+	for id, text := range map[string]string{
+		"precision.ignored": "[W] [TRT] No implementation of layer nms/kept obeys the requested constraints. I.e. no conforming implementation " +
+			"was found for requested layer computation precision and output precision. Using fastest implementation instead.",
+		"precision.no_format": "[E] [TRT] 2: [optimizer.cpp::getFormatRequirements::3103] Error Code 2: Internal Error " +
+			"(Assertion !n->candidateRequirements.empty() failed. No supported formats for nms/kept)",
+	} {
+		if problems := trtlog.ParseText(text).Problems; len(problems) != 1 || problems[0].ID != id || !slices.Equal(problems[0].Layers, []string{"nms/kept"}) {
+			t.Errorf("got %+v, want %s for nms/kept", problems, id)
+		}
+	}
+}

@@ -107,9 +107,12 @@ func (p *parser) layersIn(problem Problem, text string) []string {
 	}
 	for _, form := range [][2]string{
 		{"ayer '", "'"}, {"failed for layer: ", ""}, {"but layer ", " is not"}, {"implementation for node ", ""},
-		{"dimensions for ", ". At least"},
+		{"dimensions for ", ". At least"}, {"implementation of layer ", " obeys"}, {"No supported formats for ", ""},
 	} {
 		if name, ok := between(text, form[0], form[1]); ok {
+			if problem.ID == "precision.no_format" {
+				name = strings.TrimSuffix(name, ")") // which closes the assertion
+			}
 			name, _, _ = strings.Cut(name, ".)")
 			return append([]string{}, Parts(strings.TrimSuffix(name, "."))...)
 		}
