@@ -17,6 +17,9 @@ type kernels struct {
 	// These nodes negate their result: on the DLA, in less than FP32, or when fused with the node before,
 	// which an output between them or another precision prevents.
 	WrongOnDLA, WrongInFP16, WrongFused string
+	// LosesStride is a convolution that takes steps of 1, and so sees only a corner of its input, as a fused INT8 kernel of
+	// TensorRT 8.5.2 does on an H200. It is right in FP32, or if its result is an output.
+	LosesStride string
 }
 
 // compileModel gives the model that the engine computes.
@@ -51,6 +54,13 @@ func (d *double) compileModel(job trt.Job) ([]byte, error) {
 		}
 		if name == d.WrongOnDLA && onDLA || name == d.WrongInFP16 && !inFP32(name) || name == d.WrongFused && fused {
 			then("Neg")
+		}
+		if name == d.LosesStride && !inFP32(name) && !slices.ContainsFunc(g.Outputs, func(v *onnx.Value) bool { return v.Name == result }) {
+			dims, _ := known.Type(result).Shape.Sizes()
+			starts, ends := onnx.IntTensor("starts", onnx.Int64, []int64{4}, make([]int64, 4)), onnx.IntTensor("ends", onnx.Int64, []int64{4}, dims)
+			g.Initializers = append(g.Initializers, starts, ends)
+			node.SetAttr("strides", []int64{1, 1})
+			then("Slice", starts.Name, ends.Name)
 		}
 		switch bound := config.Ranges[result]; {
 		case !d.Round || inFP32(name) || known.Type(result).DType != onnx.Float32 || known.IsConstant(result):

@@ -13,6 +13,7 @@ import (
 	"dlaforge/builder/internal/soundness"
 	"dlaforge/builder/manifest"
 	"dlaforge/calibrate"
+	"dlaforge/calibrate/accuracy"
 	"dlaforge/calibrate/dataset"
 	"dlaforge/internal/fault"
 	"dlaforge/internal/nvidia/lanes"
@@ -67,6 +68,9 @@ func (j *job) runAgainstSource(ctx context.Context, m *Manifest) (*manifest.Veri
 	}
 	defer t.Close()
 	verified, err := j.verdict(t, found)
+	if err == nil {
+		err = j.compareWithSimulation(ctx, engine, verified)
+	}
 	if err != nil || len(m.Profiles) == 0 {
 		return verified, err
 	}
@@ -85,6 +89,54 @@ func (j *job) runAgainstSource(ctx context.Context, m *Manifest) (*manifest.Veri
 		}
 	}
 	return verified, nil
+}
+
+// compareWithSimulation measures an INT8 engine as its calibration measured the simulation, if that was by top-1, boxes or masks.
+func (j *job) compareWithSimulation(ctx context.Context, engine *runnable, verified *manifest.Verified) error {
+	if engine.Simulated == nil || engine.Simulated.Metric == string(accuracy.SNR) {
+		return nil
+	}
+	v := j.verifier(engine, j.Calibration)
+	v.metric, _ = accuracy.ParseMetric(j.Calibration.Metric) // calibration has reported any error
+	v.Progress = func(_ string, done, total int) { j.progress("Verifying", done, total) }
+	source, err := j.reference()
+	if err == nil {
+		err = v.withEngines(ctx, []*runnable{engine}, j.Plugins, func(client lanes.Client) error { return v.measure(ctx, client, source) })
+	}
+	if err != nil {
+		if ctx.Err() == nil {
+			j.notify("the engine's accuracy was not compared with its simulation's: " + err.Error())
+		}
+		return ctx.Err()
+	}
+	figure, r := v.summarize(), v.result
+	if r.Simulated == nil {
+		return nil
+	}
+	gap := fmt.Sprintf("it has %s on the %d held-back samples, where its simulation has %s", figure, r.Samples, figure.Metric.Format(*r.Simulated))
+	switch {
+	case r.contradictsSimulation():
+		return refuseEngine("the engine's results differ from the model's: " + gap)
+	case r.Value < figure.Metric.DefaultFloor(r.Samples, true, r.Simulated) && r.Interval[1] < *r.Simulated:
+		verified.Status, verified.SNR, j.unverified = manifest.Inconclusive, nil, gap
+	}
+	return nil
+}
+
+// reference is the source, with any preprocessing that the build folded in.
+func (j *job) reference() (*onnx.Model, error) {
+	folded, err := preprocess.Folded(j.model)
+	if err != nil {
+		return nil, err
+	}
+	return pipeline.Reference(j.source, folded)
+}
+
+func (j *job) verifier(engine *runnable, data calibrate.Options) *verifier {
+	v := &verifier{engine: engine, provider: data.Source, result: &Verification{Model: j.source.Path()}}
+	v.Host, v.Data, engine.spec.Copy = j.Host, data.Data, true
+	v.Notify = nil // the build has said all that there is to say of the data
+	return v
 }
 
 // tryOtherShapes looks only for a size that was taken as fixed, which shows on any input.
@@ -107,17 +159,11 @@ func (j *job) tryOtherShapes(ctx context.Context, engine *runnable) error {
 
 // tryEngine loads the engine and compares it with the source, on at least that many runs of the data or of seeded input.
 func (j *job) tryEngine(ctx context.Context, engine *runnable, runs int, data calibrate.Options) (t *trial, found *evidence, err error) {
-	folded, err := preprocess.Folded(j.model)
+	source, err := j.reference()
 	if err != nil {
 		return nil, nil, err
 	}
-	source, err := pipeline.Reference(j.source, folded)
-	if err != nil {
-		return nil, nil, err
-	}
-	v := &verifier{engine: engine, provider: data.Source, result: &Verification{Model: j.source.Path()}}
-	v.Host, v.Data, engine.spec.Copy = j.Host, data.Data, true
-	v.Notify = nil // the build has said all that there is to say of the data
+	v := j.verifier(engine, data)
 	err = v.withEngines(ctx, []*runnable{engine}, j.Plugins, func(client lanes.Client) error {
 		library, err := ort.Load(ctx, j.runtime())
 		if err != nil {

@@ -1,9 +1,11 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"dlaforge/builder/internal/overflow"
@@ -23,6 +25,8 @@ type sample struct {
 	read   func() ([]*onnx.Tensor, error)
 	inputs []*onnx.Tensor
 	isReal bool
+	// snr is that of the engine's worst tensor, once the sample has run.
+	snr float64
 }
 
 // runner computes some tensors from a sample's inputs: an engine, or a model in ONNX Runtime.
@@ -133,7 +137,7 @@ func (t *trial) run(ctx context.Context, tensors []string, reference, engine run
 	e := &evidence{tallies: make([]soundness.Tally, len(tensors))}
 	var refusal error
 	for _, s := range samples {
-		if len(e.ran) >= t.runs && e.first(func(t soundness.Tally) bool { return t.Suspected() }) == nil {
+		if len(e.ran) >= t.runs && e.first(func(t soundness.Tally) bool { return t.Suspected() || s.isReal && t.LacksVotes() }) == nil {
 			break
 		}
 		var err error
@@ -156,8 +160,10 @@ func (t *trial) run(ctx context.Context, tensors []string, reference, engine run
 		comparisons := judge.Compare(s.inputs, want, got)
 		isWrong := slices.ContainsFunc(comparisons, func(c soundness.Comparison) bool { return c.Vote >= soundness.Differs })
 		isExcused := isWrong && !s.isReal && len(t.overflows(overflow.Limit, s)) > 0
+		s.snr = math.Inf(1)
 		for i, c := range comparisons {
 			e.tallies[i].Add(c, s.isReal, isExcused)
+			s.snr = min(s.snr, c.SNR())
 		}
 		if e.ran = append(e.ran, s); isWrong {
 			e.against = append(e.against, s)
@@ -180,6 +186,11 @@ func (e *evidence) broken() *soundness.Tally {
 // unproven returns the first tensor that is not shown to be right, or nil.
 func (e *evidence) unproven() *soundness.Tally {
 	return e.first(func(t soundness.Tally) bool { return !t.Sound() })
+}
+
+// worst returns the tensor that is furthest from the model's.
+func (e *evidence) worst() soundness.Tally {
+	return slices.MinFunc(e.tallies, func(a, b soundness.Tally) int { return cmp.Compare(a.Overall().SNR(), b.Overall().SNR()) })
 }
 
 func (e *evidence) first(is func(soundness.Tally) bool) *soundness.Tally {

@@ -157,6 +157,11 @@ func (v *verifier) run(ctx context.Context, client lanes.Client) error {
 			return err
 		}
 	}
+	return v.measure(ctx, client, model)
+}
+
+// measure tallies the engine's results and the model's on the data.
+func (v *verifier) measure(ctx context.Context, client lanes.Client, model *onnx.Model) error {
 	session, err := v.openTrueReference(ctx, model)
 	if err != nil {
 		return err
@@ -267,13 +272,26 @@ func (v *verifier) compare(client lanes.Client, run int, inputs, want []*onnx.Te
 	return err
 }
 
-func (v *verifier) judge() (*Verification, error) {
+// summarize puts the tally into the result.
+func (v *verifier) summarize() accuracy.Figure {
 	figure, r := v.tally.Figure(), v.result
 	r.Metric, r.Value, r.SNR, r.Passed = string(figure.Metric), figure.Value, figure.SNR, true
 	r.Interval, r.Boxes = figure.Interval, figure.Boxes
 	if s := v.engine.Simulated; s != nil && r.HeldBack && s.Metric == r.Metric && s.Samples == r.Samples {
 		r.Simulated = &s.Value
 	}
+	return figure
+}
+
+// contradictsSimulation reports whether the engine surely keeps less than half of what its simulation does. That is a fault and not
+// rounding, though the tensors may not show it: most of a detector's scores are for the background, which any engine gets right.
+func (r *Verification) contradictsSimulation() bool {
+	const leastUseful = 0.5
+	return r.Simulated != nil && r.Interval != nil && *r.Simulated >= leastUseful && r.Interval[1] < *r.Simulated/2
+}
+
+func (v *verifier) judge() (*Verification, error) {
+	figure, r := v.summarize(), v.result
 	if err := v.checkFloor(figure); err != nil {
 		return nil, err
 	}

@@ -138,7 +138,7 @@ func (s *layerSearch) blameFusion(ctx context.Context, tensor string) error {
 			nodes = append(nodes, node.Name)
 		}
 	}
-	isRight := func(t soundness.Tally) bool { return !t.Doubted() }
+	isRight := func(t soundness.Tally) bool { return !s.isWrong(t) }
 	// Another precision for one of them parts the two, and for both changes their kernel.
 	for _, pinned := range [][]string{nodes[:1], nodes} {
 		if err := s.try(ctx, cures(pinned, profiles.GPU, profiles.FP32), nil, isRight); d.Cured || err != nil {

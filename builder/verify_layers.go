@@ -3,6 +3,7 @@ package builder
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"dlaforge/builder/internal/soundness"
@@ -20,7 +21,7 @@ import (
 
 // LayerReport compares an engine with its model node by node.
 type LayerReport struct {
-	// Broken is set if the engine's outputs are further from the model's than rounding explains.
+	// Broken is set if the engine's outputs, or its accuracy, are further from the model's than rounding explains.
 	Broken bool `json:"broken"`
 	// Departure is nil if the engine follows the model.
 	Departure *Departure `json:"departure"`
@@ -61,6 +62,9 @@ type layerSearch struct {
 	// outputs is the evidence on the engine itself, and samples those that show its fault best.
 	outputs *evidence
 	samples []sample
+	// faulty is the engine's worst output on those samples. A test engine is wrong too if it has under leastSNR there.
+	faulty   string
+	leastSNR float64
 	// seen has the latest tally of each tensor.
 	seen   map[string]soundness.Tally
 	report LayerReport
@@ -103,15 +107,34 @@ func (v *verifier) openSearch(ctx context.Context, client lanes.Client, referenc
 	if s.outputs, err = quiet.tryOutputs(ctx, s.trial, reference, client, v.notify); err != nil {
 		return err
 	}
-	s.report.Broken, s.samples = s.outputs.broken() != nil, s.outputs.ran
-	if s.report.Broken {
-		s.samples = s.outputs.against
+	wrong := s.outputs.broken()
+	if wrong == nil {
+		return s.noteWorstSamples(ctx, client)
 	}
-	s.samples = s.samples[:min(len(s.samples), probeSamples)]
-	if !s.report.Broken {
-		return nil
-	}
+	s.report.Broken, s.faulty, s.leastSNR = true, wrong.Tensor, math.Inf(-1)
+	s.samples = s.outputs.against[:min(len(s.outputs.against), probeSamples)]
 	return s.checkBuiltModel(ctx, reference)
+}
+
+// noteWorstSamples is for an engine that no single output convicts. Should its accuracy show it to be broken,
+// a test engine counts as right once it is clearly nearer to the model on the samples where this one is furthest off.
+func (s *layerSearch) noteWorstSamples(ctx context.Context, client lanes.Client) error {
+	const clearlyNearer = 6 // decibels
+	// The real samples come first.
+	s.samples = slices.Clone(s.outputs.ran[:cmp.Or(s.outputs.countReal(), len(s.outputs.ran))])
+	slices.SortStableFunc(s.samples, func(a, b sample) int { return cmp.Compare(a.snr, b.snr) })
+	s.samples = s.samples[:min(len(s.samples), probeSamples)]
+	found, err := s.trial.run(ctx, s.engine.outputNames(), nil, s.engine.runner(client), s.samples)
+	if err == nil {
+		worst := found.worst()
+		s.faulty, s.leastSNR = worst.Tensor, worst.Overall().SNR()+clearlyNearer
+	}
+	return err
+}
+
+// isWrong reports whether a test engine's tensor shows the fault.
+func (s *layerSearch) isWrong(t soundness.Tally) bool {
+	return t.Doubted() || t.Tensor == s.faulty && t.Overall().SNR() < s.leastSNR
 }
 
 func (s *layerSearch) Close() {
@@ -155,11 +178,11 @@ func (s *layerSearch) conclude(ctx context.Context) (r *Verification, missed err
 		}
 	} else {
 		r = s.result
-		worst := slices.MinFunc(s.outputs.tallies, func(a, b soundness.Tally) int { return cmp.Compare(a.Overall().SNR(), b.Overall().SNR()) })
+		worst := s.outputs.worst()
 		r.Metric, r.Value, r.SNR = string(accuracy.SNR), worst.Overall().SNR(), worst.Overall().SNR()
 		r.Samples, r.Seeded, r.Passed = len(s.outputs.ran), s.outputs.countReal() < len(s.outputs.ran), true
 	}
-	r.Layers = &s.report
+	r.Layers, s.report.Broken = &s.report, s.report.Broken || r.contradictsSimulation()
 	if wrong := s.outputs.broken(); wrong != nil && !s.NoGate {
 		r.Passed = false
 		missed = fault.Gatef("the results of the engine in %s differ from the model's: its output %s %s", r.Dir, wrong.Tensor, wrong.Complaint())
@@ -188,10 +211,12 @@ func (s *layerSearch) run(ctx context.Context, missedFloor bool) (err error) {
 		return s.blameRounding(ctx, exposed)
 	case !s.report.Broken:
 		return nil
-	case s.firstWrong() == "" && found.doubted() != nil:
-		return nil // an input that is an output too
-	case found.doubted() == nil:
+	case found.first(s.isWrong) == nil:
 		return s.findFusion(ctx, exposed)
+	case found.doubted() == nil:
+		return s.blameRounding(ctx, exposed)
+	case s.firstWrong() == "":
+		return nil // an input that is an output too
 	}
 	// Between the first wrong tensor and the right ones before it may lie others that were not exposed.
 	first := s.firstWrong()
@@ -297,7 +322,7 @@ func (s *layerSearch) before(tensors ...string) (found []string) {
 
 // firstWrong prefers a tensor that leads to a wrong output: an overflow that a later node clips away does no harm.
 func (s *layerSearch) firstWrong() string {
-	tensors := s.before(s.outputs.broken().Tensor)
+	tensors := s.before(s.faulty)
 	for _, node := range s.trial.Model.Graph.Nodes {
 		tensors = append(tensors, node.Outputs...)
 	}
@@ -329,7 +354,7 @@ func (s *layerSearch) unseenBefore(tensor string) (unseen []string) {
 func (s *layerSearch) findFusion(ctx context.Context, exposed []string) error {
 	isRight := func(tensors []string) (bool, error) {
 		found, err := s.probe(ctx, s.plan, tensors)
-		return err == nil && found.doubted() == nil, err
+		return err == nil && found.first(s.isWrong) == nil, err
 	}
 	if right, err := isRight(nil); err != nil || right || len(exposed) == 0 {
 		if right {

@@ -30,7 +30,7 @@ func (j *Judge) voteByBoxes(want, got []*onnx.Tensor, results []Comparison) {
 		}
 	}
 	wanted, found := j.selected(want), j.selected(got)
-	e := Error{Integer: true}
+	e := Error{Integer: true, ofBoxes: true}
 	for image := range min(len(wanted), len(found)) {
 		e = e.Add(wanted[image].missedIn(found[image], scoreError)).Add(found[image].missedIn(wanted[image], scoreError))
 	}

@@ -20,12 +20,16 @@ const (
 type Error struct {
 	Signal, Noise float64
 	Integer       bool
-	variance      float64
+	// ofBoxes says that the counts are of a detector's boxes.
+	ofBoxes  bool
+	variance float64
 }
 
 // Add returns the error over the inputs of both.
 func (e Error) Add(other Error) Error {
-	return Error{Signal: e.Signal + other.Signal, Noise: e.Noise + other.Noise, Integer: e.Integer || other.Integer}
+	return Error{
+		Signal: e.Signal + other.Signal, Noise: e.Noise + other.Noise, Integer: e.Integer || other.Integer, ofBoxes: e.ofBoxes || other.ofBoxes,
+	}
 }
 
 func (e Error) isFinite() bool { return !math.IsInf(e.Noise, 1) }
@@ -43,6 +47,8 @@ func (e Error) String() string {
 	switch {
 	case !e.isFinite():
 		return "holds infinity or NaN"
+	case e.ofBoxes:
+		return fmt.Sprintf("differs in %.0f of the %.0f clear boxes that the engine and the model find", e.Noise, e.Signal)
 	case e.Integer:
 		return fmt.Sprintf("differs in %.3g%% of its values", 100*min(e.Noise/e.Signal, 1))
 	}

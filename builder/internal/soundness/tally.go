@@ -67,6 +67,11 @@ func (t *Tally) Broken() bool {
 // Silent reports whether no input has said anything of the tensor.
 func (t *Tally) Silent() bool { return t.agrees+t.unclear+t.differs+t.overflows == 0 && !t.certain }
 
+// LacksVotes reports whether so many inputs showed nothing, as pictures with no object do, that the rest could not convict.
+func (t *Tally) LacksVotes() bool {
+	return t.abstains > 0 && t.agrees+t.unclear+t.differs+t.overflows < toConvict
+}
+
 // Suspected reports whether an input has spoken against the engine, so that more of them should be tried.
 func (t *Tally) Suspected() bool { return t.differs > 0 }
 
