@@ -140,8 +140,8 @@ func (a *attempt) findDrift(log *trtlog.Log) (fallen []string) {
 	}
 	for _, problem := range log.Problems {
 		if problem.ID == trtlog.PrecisionIgnored {
-			a.notices = append(a.notices, "TensorRT has no kernel in the planned precision for some layers, and chose theirs by speed; the first is "+
-				layermap.List(problem.Layers))
+			a.notices = append(a.notices, fmt.Sprintf("TensorRT has no kernel in the planned precision for some layers, such as %s, so it took the fastest",
+				cmp.Or(layermap.List(problem.Layers), "one that its log does not name")))
 		}
 	}
 	if len(fallen) == 0 && len(a.outcome.Subgraphs) > a.plan.Subgraphs() {

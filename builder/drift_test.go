@@ -84,7 +84,7 @@ func TestWhatAHealthyTensorRTChangesIsNoDrift(t *testing.T) {
 	stored, err := builder.ReadManifest(r.dir)
 	r.must(err)
 	for _, want := range []string{
-		"in FP16 instead of INT8: relu3", "4 DLA subgraphs instead of the planned 3, with extra splits at conv2", "by speed; the first is erf1",
+		"in FP16 instead of INT8: relu3", "4 DLA subgraphs instead of the planned 3, with extra splits at conv2", "such as erf1, so it took the fastest",
 	} {
 		if !strings.Contains(strings.Join(stored.Notices, "\n"), want) || !strings.Contains(strings.Join(r.notices, "\n"), want) {
 			t.Errorf("%q is not in the manifest's %q, or not in %q", want, stored.Notices, r.notices)

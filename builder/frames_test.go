@@ -65,7 +65,7 @@ func TestEngineGivesTheSourcesBoxesFromAFrame(t *testing.T) {
 	built := r.build()
 	equal(t, "on noise", built.Verified.Status+": "+built.Unverified, manifest.Inconclusive+": on generated input, neither it nor the "+
 		"model finds a clear box; "+
-		"give it data with pictures of the objects that it detects")
+		"run `dlaforge verify --data` with pictures of the objects that it detects")
 	r.Calibration.Data = []string{r.pictures}
 	built = r.build()
 	equal(t, "on pictures", built.Verified.Status, manifest.Passed)

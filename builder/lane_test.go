@@ -149,9 +149,15 @@ func damaged(values []float32) []float32 {
 		return append(values[1:], values[0])
 	case "crash":
 		crash()
+	case "late crash":
+		if damagedOutputs++; damagedOutputs > 10 {
+			crash()
+		}
 	}
 	return values
 }
+
+var damagedOutputs int
 
 func (l *modelLane) Await() (lanes.Timing, error) {
 	timing := lanes.Timing{Compute: time.Duration(1+max(l.spec.Core, 0)) * time.Millisecond}

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,31 +94,35 @@ func (j *job) runAgainstSource(ctx context.Context, m *Manifest) (*manifest.Veri
 
 // compareWithSimulation measures an INT8 engine as its calibration measured the simulation, if that was by top-1, boxes or masks.
 func (j *job) compareWithSimulation(ctx context.Context, engine *runnable, verified *manifest.Verified) error {
-	if engine.Simulated == nil || engine.Simulated.Metric == string(accuracy.SNR) {
+	if !engine.simulatesAFraction() {
 		return nil
 	}
 	v := j.verifier(engine, j.Calibration)
 	v.metric, _ = accuracy.ParseMetric(j.Calibration.Metric) // calibration has reported any error
+	v.Head = j.Calibration.Head
 	v.Progress = func(_ string, done, total int) { j.progress("Verifying", done, total) }
 	source, err := j.reference()
 	if err == nil {
 		err = v.withEngines(ctx, []*runnable{engine}, j.Plugins, func(client lanes.Client) error { return v.measure(ctx, client, source) })
 	}
-	if err != nil {
-		if ctx.Err() == nil {
-			j.notify("the engine's accuracy was not compared with its simulation's: " + err.Error())
-		}
-		return ctx.Err()
+	const notCompared = "the engine's accuracy was not compared with its simulation's: "
+	switch {
+	case ctx.Err() != nil || errors.Is(err, errEngineFails) || fault.ExitCode(err) == fault.CodeGate:
+		return cmp.Or(ctx.Err(), err)
+	case err != nil:
+		j.notify(notCompared + err.Error())
+		return nil
 	}
 	figure, r := v.summarize(), v.result
 	if r.Simulated == nil {
+		j.notify(notCompared + "it takes the samples in another shape; `dlaforge verify` measures it")
 		return nil
 	}
-	gap := fmt.Sprintf("it has %s on the %d held-back samples, where its simulation has %s", figure, r.Samples, figure.Metric.Format(*r.Simulated))
-	switch {
-	case r.contradictsSimulation():
+	gap := fmt.Sprintf("it has %s on the held-back samples, where its simulation has %s", figure, figure.Metric.Format(*r.Simulated))
+	switch measured := r.measured(); {
+	case measured.Contradicts(*r.Simulated):
 		return refuseEngine("the engine's results differ from the model's: " + gap)
-	case r.Value < figure.Metric.DefaultFloor(r.Samples, true, r.Simulated) && r.Interval[1] < *r.Simulated:
+	case measured.SurelyUnder(*r.Simulated) && r.Value < figure.Metric.DefaultFloor(r.Samples, true, r.Simulated):
 		verified.Status, verified.SNR, j.unverified = manifest.Inconclusive, nil, gap
 	}
 	return nil
@@ -248,7 +253,7 @@ func (j *job) verdict(t *trial, e *evidence) (*manifest.Verified, error) {
 		j.unverified = fmt.Sprintf("on %s, its output %s %s, which rounding alone could cause", e.inputs(), doubt.Tensor, doubt.Unclear.Add(doubt.Differed))
 		if doubt.Silent() {
 			j.unverified = fmt.Sprintf("on %s, neither it nor the model finds a clear box; "+
-				"give it data with pictures of the objects that it detects", e.inputs())
+				"run `dlaforge verify --data` with pictures of the objects that it detects", e.inputs())
 		}
 		return verified, nil
 	}

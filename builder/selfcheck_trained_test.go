@@ -4,14 +4,18 @@ import (
 	"fmt"
 	"image"
 	"image/jpeg"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"dlaforge/builder"
 	"dlaforge/builder/manifest"
+	"dlaforge/calibrate"
 	"dlaforge/internal/fault"
 	"dlaforge/internal/nvidia/trt"
+	"dlaforge/internal/shapepics"
 	"dlaforge/internal/testenv"
 	"dlaforge/onnx"
 	"dlaforge/onnx/onnxtest"
@@ -42,15 +46,12 @@ func cropsOfTwoFaces(r *rig, count int) string {
 // The faulty engine puts every face in the wrong place. No single picture shows that to be more than INT8's rounding.
 func TestAnINT8DetectorFarBelowItsSimulationIsRefused(t *testing.T) {
 	const faulty = "node_of_266"
-	r := verifying(t, faceDetector(t), kernels{})
-	follow := func(k kernels) { r.follow(scenario{kernels: k, Version: trt.Version{Major: 10, Minor: 16, Patch: 2}}) }
-	r.spec.JetPack, r.planning.Precision = "7.2", profiles.INT8
-	r.Calibration.Data, r.Calibration.HoldBack = []string{cropsOfTwoFaces(r, 20)}, 8
+	r, follow := facesRig(t)
 	follow(kernels{Round: true})
 	equal(t, "a sound engine", r.build().Verified.Status, manifest.Passed)
 
 	follow(kernels{Round: true, LosesStride: faulty})
-	r.fails(fault.CodeGate, "it has box recall 0.0% on the 8 held-back samples, where its simulation has box recall ")
+	r.fails(fault.CodeGate, "it has box recall 0.0% on the held-back samples, where its simulation has box recall ")
 
 	r.NoVerify = true
 	r.build()
@@ -61,6 +62,57 @@ func TestAnINT8DetectorFarBelowItsSimulationIsRefused(t *testing.T) {
 		t.Fatalf("no departure: %v", err)
 	}
 	equal(t, "departure", fmt.Sprint(v.Layers.Broken, " ", d.Node, " ", d.Cause, " ", d.Cured), "true "+faulty+" fusion true")
+}
+
+// With stored scales the build has no data, so it is `verify` that must find the fault.
+func TestVerifyFindsTheFaultOfADetectorBuiltFromScales(t *testing.T) {
+	r, follow := facesRig(t)
+	follow(kernels{Round: true})
+	r.NoVerify = true
+	r.build()
+	o := builder.VerifyOptions{Layers: true, Data: r.Calibration.Data}
+
+	other := o
+	other.Model = onnxtest.Save(t, mirrored(faceDetector(t)))
+	v, _ := r.verify(other)
+	equal(t, "against another model", v.Layers.Departure.Cause, builder.CauseModel)
+
+	r.Scales, r.dir, r.Calibration, r.NoVerify = r.dir, r.dir+"2", calibrate.Options{}, false
+	follow(kernels{Round: true, LosesStride: "node_of_266"})
+	equal(t, "status", r.build().Verified.Status, manifest.Inconclusive)
+	v, _ = r.verify(o)
+	equal(t, "departure", v.Layers.Departure.Node+" "+v.Layers.Departure.Cause, "node_of_266 fusion")
+}
+
+func TestACrashOnAHeldBackSampleRefusesTheEngine(t *testing.T) {
+	b := onnxtest.New(13)
+	x := b.Node("pool", "GlobalAveragePool", nil, b.Conv("conv", b.Input("image", 1, 3, 16, 20), 3, 5, 3))
+	r, pictures := verifying(t, b.Model(t, b.Node("flat", "Flatten", nil, x)), kernels{}), t.TempDir()
+	r.must(shapepics.Write(pictures, 24, 1))
+	r.planning.Precision, r.AllowLowAccuracy = profiles.INT8, true
+	r.Calibration = calibrate.Options{Data: []string{pictures}, Preprocess: "unit", HoldBack: 12}
+	t.Setenv(damageVariable, "late crash")
+	r.fails(fault.CodeGate, "the engine fails to run")
+}
+
+func facesRig(t *testing.T) (r *rig, follow func(kernels)) {
+	r = verifying(t, faceDetector(t), kernels{})
+	r.spec.JetPack, r.planning.Precision = "7.2", profiles.INT8
+	r.Calibration.Data, r.Calibration.HoldBack = []string{cropsOfTwoFaces(r, 24)}, 12
+	return r, func(k kernels) { r.follow(scenario{kernels: k, Version: trt.Version{Major: 10, Minor: 16, Patch: 2}}) }
+}
+
+// mirrored makes a model swap left and right, so that it finds its faces in other places.
+func mirrored(m *onnx.Model) *onnx.Model {
+	g := m.Graph
+	flip := &onnx.Node{Name: "flip", Op: "Slice", Inputs: []string{g.Inputs[0].Name}, Outputs: []string{"flipped"}}
+	for i, value := range []int64{-1, math.MinInt32, 3, -1} {
+		bound := onnx.IntTensor(fmt.Sprint("flip", i), onnx.Int64, []int64{1}, []int64{value})
+		g.Initializers, flip.Inputs = append(g.Initializers, bound), append(flip.Inputs, bound.Name)
+	}
+	g.Nodes[slices.IndexFunc(g.Nodes, func(n *onnx.Node) bool { return n.Input(0) == g.Inputs[0].Name })].Inputs[0] = "flipped"
+	g.Nodes = slices.Insert(g.Nodes, 0, flip)
+	return m
 }
 
 // faceDetector is the trained UltraFace, ending in NMS.

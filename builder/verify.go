@@ -3,6 +3,7 @@ package builder
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"dlaforge/builder/internal/reference"
@@ -103,6 +104,10 @@ func Verify(ctx context.Context, dir string, o VerifyOptions) (*Verification, er
 	}
 	// Only the values count here, so take the buffers that trtexec takes, which every format on every device accepts.
 	engine.spec.Copy = true
+	// The search holds its figure against the simulation's, whose metric the outputs alone may not give.
+	if o.Layers && metric == "" && o.MinAccuracy == 0 && engine.Head == nil && engine.simulatesAFraction() {
+		metric = accuracy.Metric(engine.Simulated.Metric)
+	}
 	v := &verifier{VerifyOptions: o, engine: engine, metric: metric}
 	v.result = &Verification{Dir: dir, Precision: engine.Precision, DLACore: engine.dlaCore(), Rehearsal: engine.Rehearsal}
 	err = o.withEngines(ctx, []*runnable{engine}, o.Plugins, func(c lanes.Client) error { return v.run(ctx, c) })
@@ -116,6 +121,10 @@ func Verify(ctx context.Context, dir string, o VerifyOptions) (*Verification, er
 		return v.search.conclude(ctx)
 	}
 	return v.judge()
+}
+
+func (r *runnable) simulatesAFraction() bool {
+	return r.Simulated != nil && r.Simulated.Metric != string(accuracy.SNR)
 }
 
 func (r *runnable) dlaCore() *int {
@@ -241,7 +250,7 @@ func (v *verifier) pick(tensors []manifest.Tensor, recorded []*onnx.Tensor) (pic
 func (v *verifier) compare(client lanes.Client, run int, inputs, want []*onnx.Tensor) error {
 	got, err := v.engine.infer(client, 0, inputs)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errEngineFails, err)
 	}
 	for i := range want {
 		if v.engine.outputs[i] == nil {
@@ -283,11 +292,8 @@ func (v *verifier) summarize() accuracy.Figure {
 	return figure
 }
 
-// contradictsSimulation reports whether the engine surely keeps less than half of what its simulation does. That is a fault and not
-// rounding, though the tensors may not show it: most of a detector's scores are for the background, which any engine gets right.
-func (r *Verification) contradictsSimulation() bool {
-	const leastUseful = 0.5
-	return r.Simulated != nil && r.Interval != nil && *r.Simulated >= leastUseful && r.Interval[1] < *r.Simulated/2
+func (r *Verification) measured() accuracy.Measured {
+	return accuracy.Measured{Value: r.Value, Interval: r.Interval, Samples: r.Samples}
 }
 
 func (v *verifier) judge() (*Verification, error) {

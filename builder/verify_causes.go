@@ -149,7 +149,7 @@ func (s *layerSearch) blameFusion(ctx context.Context, tensor string) error {
 	return nil
 }
 
-// blameRounding finds the node at which a sound engine loses most.
+// blameRounding finds the node at which an engine loses most, when rounding could explain the result of each.
 func (s *layerSearch) blameRounding(ctx context.Context, exposed []string) error {
 	// Noise under harmless does not count as a loss, and a pin must win back gain. Both are in decibels.
 	const harmless, gain = 40.0, 3.0
@@ -181,6 +181,9 @@ func (s *layerSearch) blameRounding(ctx context.Context, exposed []string) error
 		to = profiles.FP16
 	}
 	d.Cause, d.Why = CauseRounding, fmt.Sprintf("no node is computed wrongly; this one loses the most accuracy in %s: %.0f dB", from, loss)
+	if s.report.Broken {
+		d.Cause, d.Why = CauseKernel, fmt.Sprintf("the engine loses far more than its simulation, and most at this node: %.0f dB", loss)
+	}
 	if peak, bound := s.trial.peaks(s.samples...)[tensor], s.trial.Ranges[tensor]; bound > 0 && peak > 2*bound {
 		d.Why += fmt.Sprintf("; its values reach %.3g, but its INT8 range ends at %.3g", peak, bound)
 	}

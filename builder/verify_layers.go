@@ -62,9 +62,12 @@ type layerSearch struct {
 	// outputs is the evidence on the engine itself, and samples those that show its fault best.
 	outputs *evidence
 	samples []sample
-	// faulty is the engine's worst output on those samples. A test engine is wrong too if it has under leastSNR there.
+	// faulty is the engine's worst output on those samples, or empty if they show no fault. A test engine is wrong too
+	// if it has under leastSNR there.
 	faulty   string
 	leastSNR float64
+	// wrongInModel is an output in which the built model is as far from the reference, or nil.
+	wrongInModel *soundness.Tally
 	// seen has the latest tally of each tensor.
 	seen   map[string]soundness.Tally
 	report LayerReport
@@ -107,29 +110,36 @@ func (v *verifier) openSearch(ctx context.Context, client lanes.Client, referenc
 	if s.outputs, err = quiet.tryOutputs(ctx, s.trial, reference, client, v.notify); err != nil {
 		return err
 	}
-	wrong := s.outputs.broken()
-	if wrong == nil {
-		return s.noteWorstSamples(ctx, client)
+	session, err := s.openReference(ctx, reference)
+	if err != nil {
+		return err
 	}
-	s.report.Broken, s.faulty, s.leastSNR = true, wrong.Tensor, math.Inf(-1)
-	s.samples = s.outputs.against[:min(len(s.outputs.against), probeSamples)]
-	return s.checkBuiltModel(ctx, reference)
+	defer session.Close()
+	if wrong := s.outputs.broken(); wrong != nil {
+		s.report.Broken, s.faulty, s.leastSNR = true, wrong.Tensor, math.Inf(-1)
+		s.samples = s.outputs.against[:min(len(s.outputs.against), probeSamples)]
+	} else if err := s.noteWorstSamples(ctx, session.Run, s.engine.runner(client)); err != nil {
+		return err
+	}
+	return s.checkBuiltModel(ctx, session.Run)
 }
 
 // noteWorstSamples is for an engine that no single output convicts. Should its accuracy show it to be broken,
 // a test engine counts as right once it is clearly nearer to the model on the samples where this one is furthest off.
-func (s *layerSearch) noteWorstSamples(ctx context.Context, client lanes.Client) error {
-	const clearlyNearer = 6 // decibels
+func (s *layerSearch) noteWorstSamples(ctx context.Context, reference, engine runner) error {
+	const clearlyNearer, showsNoFault = 6, 40 // decibels
 	// The real samples come first.
 	s.samples = slices.Clone(s.outputs.ran[:cmp.Or(s.outputs.countReal(), len(s.outputs.ran))])
 	slices.SortStableFunc(s.samples, func(a, b sample) int { return cmp.Compare(a.snr, b.snr) })
 	s.samples = s.samples[:min(len(s.samples), probeSamples)]
-	found, err := s.trial.run(ctx, s.engine.outputNames(), nil, s.engine.runner(client), s.samples)
-	if err == nil {
-		worst := found.worst()
+	found, err := s.trial.run(ctx, s.engine.outputNames(), reference, engine, s.samples)
+	if err != nil {
+		return err
+	}
+	if worst := found.worst(); worst.Overall().SNR() < showsNoFault {
 		s.faulty, s.leastSNR = worst.Tensor, worst.Overall().SNR()+clearlyNearer
 	}
-	return err
+	return nil
 }
 
 // isWrong reports whether a test engine's tensor shows the fault.
@@ -144,20 +154,23 @@ func (s *layerSearch) Close() {
 	s.model.Close()
 }
 
-// checkBuiltModel blames the model itself if that already differs from the reference.
-func (s *layerSearch) checkBuiltModel(ctx context.Context, reference *onnx.Model) error {
-	session, err := s.openReference(ctx, reference)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
+// checkBuiltModel finds out whether the model itself already differs from the reference as the engine does.
+func (s *layerSearch) checkBuiltModel(ctx context.Context, reference runner) error {
 	built := soundness.NewJudge(s.trial.library, s.trial.Network, s.engine.outputNames())
 	defer built.Close()
-	found, err := s.trial.run(ctx, s.engine.outputNames(), session.Run, built.Run, s.samples)
-	if err == nil && found.doubted() != nil {
-		s.report.Departure = s.blameModel(found.doubted())
+	found, err := s.trial.run(ctx, s.engine.outputNames(), reference, built.Run, s.samples)
+	if err == nil {
+		s.wrongInModel = found.first(s.isWrong)
 	}
 	return err
+}
+
+// isFarBelowSimulation also holds for a build from stored scales. They keep no figure, but do say if it was of no use.
+func (s *layerSearch) isFarBelowSimulation(r *Verification) bool {
+	if r.Simulated != nil {
+		return r.measured().Contradicts(*r.Simulated)
+	}
+	return r.HeldBack && s.scales != nil && s.scales.LowAgreement == nil && r.measured().Contradicts(accuracy.LeastUseful)
 }
 
 func (e *evidence) doubted() *soundness.Tally {
@@ -182,7 +195,7 @@ func (s *layerSearch) conclude(ctx context.Context) (r *Verification, missed err
 		r.Metric, r.Value, r.SNR = string(accuracy.SNR), worst.Overall().SNR(), worst.Overall().SNR()
 		r.Samples, r.Seeded, r.Passed = len(s.outputs.ran), s.outputs.countReal() < len(s.outputs.ran), true
 	}
-	r.Layers, s.report.Broken = &s.report, s.report.Broken || r.contradictsSimulation()
+	r.Layers, s.report.Broken = &s.report, s.report.Broken || s.isFarBelowSimulation(r)
 	if wrong := s.outputs.broken(); wrong != nil && !s.NoGate {
 		r.Passed = false
 		missed = fault.Gatef("the results of the engine in %s differ from the model's: its output %s %s", r.Dir, wrong.Tensor, wrong.Complaint())
@@ -198,7 +211,8 @@ func (s *layerSearch) conclude(ctx context.Context) (r *Verification, missed err
 
 // run fills in the report. missedFloor asks for the node that rounding hurts most, if the engine is not broken.
 func (s *layerSearch) run(ctx context.Context, missedFloor bool) (err error) {
-	if s.report.Departure != nil {
+	if s.report.Broken && s.wrongInModel != nil {
+		s.report.Departure = s.blameModel(s.wrongInModel)
 		return nil
 	}
 	defer s.listNodes()
@@ -211,7 +225,7 @@ func (s *layerSearch) run(ctx context.Context, missedFloor bool) (err error) {
 		return s.blameRounding(ctx, exposed)
 	case !s.report.Broken:
 		return nil
-	case found.first(s.isWrong) == nil:
+	case s.faulty != "" && found.first(s.isWrong) == nil:
 		return s.findFusion(ctx, exposed)
 	case found.doubted() == nil:
 		return s.blameRounding(ctx, exposed)

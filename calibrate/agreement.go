@@ -13,9 +13,6 @@ import (
 	"dlaforge/onnx/ort"
 )
 
-// minAgreement is the fraction under which an engine is a wrong result: it is mistaken more often than not.
-const minAgreement = 0.5
-
 // LowAgreement is a simulated figure that is under 50%.
 type LowAgreement struct {
 	Metric  string  `yaml:"metric" json:"metric"`
@@ -36,7 +33,7 @@ func (s *Scales) CheckAgreement() error {
 func (low LowAgreement) failure(subject string) error {
 	metric, inFP16 := accuracy.Metric(low.Metric), fault.Precision.To("fp16")
 	failure := fault.Gate("accuracy.useless", "%s has %s on %d samples; under %g%%, the engine would be wrong more often than right",
-		subject, metric.Format(low.Value), low.Samples, 100*minAgreement)
+		subject, metric.Format(low.Value), low.Samples, 100*accuracy.LeastUseful)
 	switch {
 	case low.FP16 >= poorFraction:
 		failure = failure.WithHint("check the preprocessing, or build with %s, which has %s", inFP16, metric.Format(low.FP16)).
@@ -105,7 +102,7 @@ func (j *job) checkChanges(ctx context.Context) (err error) {
 
 // isUseless leaves a lower floor to the user who set it. Noise alone proves nothing about the task.
 func (j *job) isUseless(report *Accuracy) bool {
-	return report.Metric != string(accuracy.SNR) && report.Value < min(cmp.Or(j.MinAccuracy, minAgreement), minAgreement)
+	return report.Metric != string(accuracy.SNR) && report.Value < min(cmp.Or(j.MinAccuracy, accuracy.LeastUseful), accuracy.LeastUseful)
 }
 
 // judge follows the pins. It tells the loss of a changed model from that of INT8, and marks scales that are of no use.

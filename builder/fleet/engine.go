@@ -110,7 +110,10 @@ func (e *engine) checkAccuracy(b built, fit fitted) (*Accuracy, error) {
 			floor = accuracy.Metric(metric).DefaultFloor(found.Samples, true, measured.Simulated)
 		}
 	}
-	if named, _ := e.source.settings.Gates.Accuracy(); named == "" && e.source.settings.Gates.AllowLowAccuracy {
+	// Allowing a model that loses much in INT8 does not allow a broken engine.
+	isBroken := measured.Simulated != nil && found.HeldBack &&
+		accuracy.Measured{Value: found.Value, Interval: found.Interval, Samples: found.Samples}.Contradicts(*measured.Simulated)
+	if named, _ := e.source.settings.Gates.Accuracy(); named == "" && e.source.settings.Gates.AllowLowAccuracy && !isBroken {
 		return measured, nil
 	}
 	switch measured.Floor = floor; {

@@ -22,7 +22,7 @@ var revisions = map[string]int{
 	"ranges":    1, // the search for values too large for FP16
 	"fit":       4, // FP16 pins, simulation, accuracy, and the solver
 	"reference": 2, // the choice of samples and the recorded format
-	"engine":    1, // the form handed to TensorRT, its settings, the manifest and verification
+	"engine":    2, // the form handed to TensorRT, its settings, the manifest and verification
 }
 
 // run is what the steps of one Build or Plan share.

@@ -22,3 +22,26 @@ func (m Metric) DefaultFloor(samples int, isINT8 bool, simulated *float64) float
 	}
 	return fraction
 }
+
+// LeastUseful is the fraction under which a model is wrong more often than right.
+const LeastUseful = 0.5
+
+// Measured is a fraction that an engine reached on that many different samples.
+type Measured struct {
+	Value float64
+	// Interval is nil for a figure that is no fraction.
+	Interval *Interval
+	Samples  int
+}
+
+// SurelyUnder reports whether even the upper end of the interval is under a value. That end is widened to the number of
+// different samples, since a batch is filled up with repeats.
+func (m Measured) SurelyUnder(value float64) bool {
+	return m.Interval != nil && max(m.Interval[1], wilson(m.Value, float64(m.Samples))[1]) < value
+}
+
+// Contradicts reports whether the engine surely keeps less than half of what a useful simulation does. That is a fault and not
+// rounding, though the tensors may not show it: most of a detector's scores are for the background, which any engine gets right.
+func (m Measured) Contradicts(simulated float64) bool {
+	return simulated >= LeastUseful && m.SurelyUnder(simulated/2)
+}

@@ -27,3 +27,21 @@ func TestDefaultFloor(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEngineContradictsItsSimulation(t *testing.T) {
+	for name, c := range map[string]struct {
+		Measured
+		simulated float64
+		want      bool
+	}{
+		"no box of 23":                {Measured{Interval: &Interval{0, 0.144}, Samples: 60}, 0.91, true},
+		"one sample, repeated":        {Measured{Interval: &Interval{0, 0.325}, Samples: 1}, 1, false},
+		"a simulation of no use":      {Measured{Interval: &Interval{0, 0.02}, Samples: 200}, 0.3, false},
+		"worse, but more than half":   {Measured{Value: 0.6, Interval: &Interval{0.53, 0.67}, Samples: 200}, 0.95, false},
+		"decibels, with no intervals": {Measured{Value: 2, Samples: 200}, 30, false},
+	} {
+		if c.Contradicts(c.simulated) != c.want {
+			t.Errorf("%s: want %t", name, c.want)
+		}
+	}
+}

@@ -48,7 +48,7 @@ func (e Error) String() string {
 	case !e.isFinite():
 		return "holds infinity or NaN"
 	case e.ofBoxes:
-		return fmt.Sprintf("differs in %.0f of the %.0f clear boxes that the engine and the model find", e.Noise, e.Signal)
+		return fmt.Sprintf("differs in %.0f of the %.0f clear boxes that the engine and the model find between them", e.Noise, e.Signal)
 	case e.Integer:
 		return fmt.Sprintf("differs in %.3g%% of its values", 100*min(e.Noise/e.Signal, 1))
 	}

@@ -90,6 +90,8 @@ func (t *Tally) Complaint() string {
 	switch allowed := (Error{Signal: t.Differed.Signal, Noise: t.Allowed}); {
 	case t.OtherSize:
 		return "has another size"
+	case t.differs+t.overflows == 0 && !t.certain:
+		return t.Overall().String()
 	case t.Differed.Integer || !t.Differed.isFinite() || allowed.Noise == 0:
 		return t.Differed.String()
 	default:
