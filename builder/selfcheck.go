@@ -111,7 +111,7 @@ func (j *job) compareWithSimulation(ctx context.Context, engine *runnable, verif
 		return cmp.Or(ctx.Err(), err)
 	case err != nil:
 		j.notify(notCompared + err.Error())
-		return nil
+		return nil //nolint:nilerr // the verdict on the first samples stands
 	}
 	figure, r := v.summarize(), v.result
 	if r.Simulated == nil {
