@@ -8,7 +8,9 @@ import (
 
 	"dlaforge/builder"
 	"dlaforge/builder/manifest"
+	"dlaforge/calibrate"
 	"dlaforge/internal/fault"
+	"dlaforge/internal/shapepics"
 	"dlaforge/onnx"
 	"dlaforge/onnx/onnxtest"
 	"dlaforge/onnx/ort/orttest"
@@ -105,6 +107,17 @@ func TestBuildSaysWhenItCannotVerify(t *testing.T) {
 	r.Standalone = false
 	t.Setenv(damageVariable, "crash")
 	r.fails(fault.CodeGate, "the engine fails to run: TensorRT crashed")
+}
+
+func TestACrashOnAHeldBackSampleRefusesTheEngine(t *testing.T) {
+	b := onnxtest.New(13)
+	x := b.Node("pool", "GlobalAveragePool", nil, b.Conv("conv", b.Input("image", 1, 3, 16, 20), 3, 5, 3))
+	r, pictures := verifying(t, b.Model(t, b.Node("flat", "Flatten", nil, x)), kernels{}), t.TempDir()
+	r.must(shapepics.Write(pictures, 24, 1))
+	r.planning.Precision, r.AllowLowAccuracy = profiles.INT8, true
+	r.Calibration = calibrate.Options{Data: []string{pictures}, Preprocess: "unit", HoldBack: 12}
+	t.Setenv(damageVariable, "late crash")
+	r.fails(fault.CodeGate, "the engine fails to run")
 }
 
 func TestFP16KeepsLargeValuesInFP32(t *testing.T) {

@@ -1,6 +1,7 @@
 package builder_test
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"image/jpeg"
@@ -15,11 +16,9 @@ import (
 	"dlaforge/calibrate"
 	"dlaforge/internal/fault"
 	"dlaforge/internal/nvidia/trt"
-	"dlaforge/internal/shapepics"
 	"dlaforge/internal/testenv"
 	"dlaforge/onnx"
 	"dlaforge/onnx/onnxtest"
-	"dlaforge/onnx/ort/orttest"
 	"dlaforge/onnx/preprocess"
 	"dlaforge/onnx/rewrite/edit"
 	"dlaforge/partition"
@@ -73,7 +72,7 @@ func TestVerifyFindsTheFaultOfADetectorBuiltFromScales(t *testing.T) {
 	o := builder.VerifyOptions{Layers: true, Data: r.Calibration.Data}
 
 	other := o
-	other.Model = onnxtest.Save(t, mirrored(faceDetector(t)))
+	other.Model = onnxtest.Save(t, mirrored(onnxtest.Load(t, r.model)))
 	v, _ := r.verify(other)
 	equal(t, "against another model", v.Layers.Departure.Cause, builder.CauseModel)
 
@@ -84,20 +83,22 @@ func TestVerifyFindsTheFaultOfADetectorBuiltFromScales(t *testing.T) {
 	equal(t, "departure", v.Layers.Departure.Node+" "+v.Layers.Departure.Cause, "node_of_266 fusion")
 }
 
-func TestACrashOnAHeldBackSampleRefusesTheEngine(t *testing.T) {
-	b := onnxtest.New(13)
-	x := b.Node("pool", "GlobalAveragePool", nil, b.Conv("conv", b.Input("image", 1, 3, 16, 20), 3, 5, 3))
-	r, pictures := verifying(t, b.Model(t, b.Node("flat", "Flatten", nil, x)), kernels{}), t.TempDir()
-	r.must(shapepics.Write(pictures, 24, 1))
-	r.planning.Precision, r.AllowLowAccuracy = profiles.INT8, true
-	r.Calibration = calibrate.Options{Data: []string{pictures}, Preprocess: "unit", HoldBack: 12}
-	t.Setenv(damageVariable, "late crash")
-	r.fails(fault.CodeGate, "the engine fails to run")
-}
-
+// facesRig builds the trained UltraFace, ending in NMS.
 func facesRig(t *testing.T) (r *rig, follow func(kernels)) {
-	r = verifying(t, faceDetector(t), kernels{})
+	g, err := edit.Open(onnxtest.Load(t, testenv.Shared(t, "models/trained/ultraface_rfb320.onnx")))
+	description, invalid := preprocess.Description{Mean: []float64{127}, Std: []float64{128}}.Checked()
+	if err := cmp.Or(err, invalid); err != nil {
+		t.Fatal(err)
+	}
+	preprocess.Describe(g.Model, description)
+	if err := g.Upgrade(13); err != nil { // for the double's Q/DQ and Slice nodes
+		t.Fatal(err)
+	}
+	r = verifying(t, g.Model, kernels{})
 	r.spec.JetPack, r.planning.Precision = "7.2", profiles.INT8
+	o := partition.RewriteOptions{Precision: profiles.FP16, NMS: &partition.NMS{}}
+	o.ONNXRuntime = r.ONNXRuntime
+	r.rewrite(o)
 	r.Calibration.Data, r.Calibration.HoldBack = []string{cropsOfTwoFaces(r, 24)}, 12
 	return r, func(k kernels) { r.follow(scenario{kernels: k, Version: trt.Version{Major: 10, Minor: 16, Patch: 2}}) }
 }
@@ -113,28 +114,4 @@ func mirrored(m *onnx.Model) *onnx.Model {
 	g.Nodes[slices.IndexFunc(g.Nodes, func(n *onnx.Node) bool { return n.Input(0) == g.Inputs[0].Name })].Inputs[0] = "flipped"
 	g.Nodes = slices.Insert(g.Nodes, 0, flip)
 	return m
-}
-
-// faceDetector is the trained UltraFace, ending in NMS.
-func faceDetector(t *testing.T) *onnx.Model {
-	must := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	g, err := edit.Open(onnxtest.Load(t, testenv.Shared(t, "models/trained/ultraface_rfb320.onnx")))
-	must(err)
-	must(g.Upgrade(13)) // for the double's Q/DQ and Slice nodes
-	description, err := preprocess.Description{Mean: []float64{127}, Std: []float64{128}}.Checked()
-	must(err)
-	preprocess.Describe(g.Model, description)
-	catalog, err := profiles.Load()
-	must(err)
-	target, err := catalog.Resolve(profiles.Spec{Board: "agx-orin-64gb", JetPack: "7.2"})
-	must(err)
-	o := partition.RewriteOptions{Precision: profiles.FP16, NMS: &partition.NMS{}}
-	o.ONNXRuntime = orttest.Folder()
-	rewritten, err := partition.RewriteModel(t.Context(), g.Model, target, o)
-	must(err)
-	return rewritten.Model
 }

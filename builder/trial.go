@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"dlaforge/builder/internal/overflow"
@@ -25,8 +24,13 @@ type sample struct {
 	read   func() ([]*onnx.Tensor, error)
 	inputs []*onnx.Tensor
 	isReal bool
-	// snr is that of the engine's worst tensor, once the sample has run.
-	snr float64
+	// comparisons are by tensor, once the sample has run.
+	comparisons []soundness.Comparison
+}
+
+// snr is that of the engine's worst tensor on a sample that has run.
+func (s sample) snr() float64 {
+	return slices.MinFunc(s.comparisons, func(a, b soundness.Comparison) int { return cmp.Compare(a.SNR(), b.SNR()) }).SNR()
 }
 
 // runner computes some tensors from a sample's inputs: an engine, or a model in ONNX Runtime.
@@ -157,13 +161,11 @@ func (t *trial) run(ctx context.Context, tensors []string, reference, engine run
 		case err != nil:
 			return nil, fmt.Errorf("%w: %w", errEngineFails, err)
 		}
-		comparisons := judge.Compare(s.inputs, want, got)
-		isWrong := slices.ContainsFunc(comparisons, func(c soundness.Comparison) bool { return c.Vote >= soundness.Differs })
+		s.comparisons = judge.Compare(s.inputs, want, got)
+		isWrong := slices.ContainsFunc(s.comparisons, func(c soundness.Comparison) bool { return c.Vote >= soundness.Differs })
 		isExcused := isWrong && !s.isReal && len(t.overflows(overflow.Limit, s)) > 0
-		s.snr = math.Inf(1)
-		for i, c := range comparisons {
+		for i, c := range s.comparisons {
 			e.tallies[i].Add(c, s.isReal, isExcused)
-			s.snr = min(s.snr, c.SNR())
 		}
 		if e.ran = append(e.ran, s); isWrong {
 			e.against = append(e.against, s)

@@ -110,36 +110,35 @@ func (v *verifier) openSearch(ctx context.Context, client lanes.Client, referenc
 	if s.outputs, err = quiet.tryOutputs(ctx, s.trial, reference, client, v.notify); err != nil {
 		return err
 	}
-	session, err := s.openReference(ctx, reference)
-	if err != nil {
-		return err
-	}
-	defer session.Close()
 	if wrong := s.outputs.broken(); wrong != nil {
 		s.report.Broken, s.faulty, s.leastSNR = true, wrong.Tensor, math.Inf(-1)
 		s.samples = s.outputs.against[:min(len(s.outputs.against), probeSamples)]
-	} else if err := s.noteWorstSamples(ctx, session.Run, s.engine.runner(client)); err != nil {
-		return err
+	} else {
+		s.noteWorstSamples()
 	}
-	return s.checkBuiltModel(ctx, session.Run)
+	if s.faulty == "" {
+		return nil
+	}
+	return s.checkBuiltModel(ctx, reference)
 }
 
 // noteWorstSamples is for an engine that no single output convicts. Should its accuracy show it to be broken,
 // a test engine counts as right once it is clearly nearer to the model on the samples where this one is furthest off.
-func (s *layerSearch) noteWorstSamples(ctx context.Context, reference, engine runner) error {
+func (s *layerSearch) noteWorstSamples() {
 	const clearlyNearer, showsNoFault = 6, 40 // decibels
 	// The real samples come first.
 	s.samples = slices.Clone(s.outputs.ran[:cmp.Or(s.outputs.countReal(), len(s.outputs.ran))])
-	slices.SortStableFunc(s.samples, func(a, b sample) int { return cmp.Compare(a.snr, b.snr) })
+	slices.SortStableFunc(s.samples, func(a, b sample) int { return cmp.Compare(a.snr(), b.snr()) })
 	s.samples = s.samples[:min(len(s.samples), probeSamples)]
-	found, err := s.trial.run(ctx, s.engine.outputNames(), reference, engine, s.samples)
-	if err != nil {
-		return err
+	found := evidence{tallies: make([]soundness.Tally, len(s.outputs.tallies))}
+	for _, ran := range s.samples {
+		for i, c := range ran.comparisons {
+			found.tallies[i].Add(c, ran.isReal, false)
+		}
 	}
 	if worst := found.worst(); worst.Overall().SNR() < showsNoFault {
 		s.faulty, s.leastSNR = worst.Tensor, worst.Overall().SNR()+clearlyNearer
 	}
-	return nil
 }
 
 // isWrong reports whether a test engine's tensor shows the fault.
@@ -155,10 +154,15 @@ func (s *layerSearch) Close() {
 }
 
 // checkBuiltModel finds out whether the model itself already differs from the reference as the engine does.
-func (s *layerSearch) checkBuiltModel(ctx context.Context, reference runner) error {
+func (s *layerSearch) checkBuiltModel(ctx context.Context, reference *onnx.Model) error {
+	session, err := s.openReference(ctx, reference)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
 	built := soundness.NewJudge(s.trial.library, s.trial.Network, s.engine.outputNames())
 	defer built.Close()
-	found, err := s.trial.run(ctx, s.engine.outputNames(), reference, built.Run, s.samples)
+	found, err := s.trial.run(ctx, s.engine.outputNames(), session.Run, built.Run, s.samples)
 	if err == nil {
 		s.wrongInModel = found.first(s.isWrong)
 	}

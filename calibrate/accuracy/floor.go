@@ -10,7 +10,7 @@ func (m Metric) DefaultFloor(samples int, isINT8 bool, simulated *float64) float
 	switch {
 	case simulated != nil:
 		// On few samples, chance alone moves a fraction by up to the root's inverse.
-		fraction, decibels = max(*simulated-max(0.1, 1/math.Sqrt(count)), 0.5), min(max(*simulated-10, 12), decibels)
+		fraction, decibels = max(*simulated-max(0.1, 1/math.Sqrt(count)), LeastUseful), min(max(*simulated-10, 12), decibels)
 	case isINT8:
 		fraction, decibels = 0.7, 12
 	case m == Top1 && samples >= fewestToSpareOne:

@@ -64,13 +64,14 @@ func (t *Tally) Broken() bool {
 	return t.Convicted() || t.agrees+t.unclear+t.abstains == 0 && t.differs+t.overflows > 0
 }
 
+// votes counts the inputs that said something of the tensor.
+func (t *Tally) votes() int { return t.agrees + t.unclear + t.differs + t.overflows }
+
 // Silent reports whether no input has said anything of the tensor.
-func (t *Tally) Silent() bool { return t.agrees+t.unclear+t.differs+t.overflows == 0 && !t.certain }
+func (t *Tally) Silent() bool { return t.votes() == 0 && !t.certain }
 
 // LacksVotes reports whether so many inputs showed nothing, as pictures with no object do, that the rest could not convict.
-func (t *Tally) LacksVotes() bool {
-	return t.abstains > 0 && t.agrees+t.unclear+t.differs+t.overflows < toConvict
-}
+func (t *Tally) LacksVotes() bool { return t.abstains > 0 && t.votes() < toConvict }
 
 // Suspected reports whether an input has spoken against the engine, so that more of them should be tried.
 func (t *Tally) Suspected() bool { return t.differs > 0 }

@@ -16,17 +16,8 @@ import (
 
 const bytesOf1080p = 1920 * 1080 * 3
 
-func start(t testing.TB) *trt.Session {
-	session, err := trt.Start(t.Context(), trttest.Options(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(session.Close)
-	return session
-}
-
 func TestBuffersReachTheChildAndReturn(t *testing.T) {
-	session := start(t)
+	session := trttest.Start(t)
 	for _, sent := range []trt.Buffers{{Engine: 1, Bytes: [][]byte{bytes.Repeat([]byte{'\n', 0, 255}, bytesOf1080p/3), {}, {7}}}, {}} {
 		var got trt.Buffers
 		if err := session.Call("echo", sent, &got); err != nil || got.Engine != sent.Engine || !slices.EqualFunc(got.Bytes, sent.Bytes, bytes.Equal) {
@@ -61,7 +52,7 @@ func TestParentOfAnotherReleaseIsTold(t *testing.T) {
 
 // BenchmarkFrameToTheChildAndBack is what `run`, `eval` and `verify` add to an inference.
 func BenchmarkFrameToTheChildAndBack(b *testing.B) {
-	session, frame := start(b), trt.Buffers{Bytes: [][]byte{make([]byte, bytesOf1080p)}}
+	session, frame := trttest.Start(b), trt.Buffers{Bytes: [][]byte{make([]byte, bytesOf1080p)}}
 	b.SetBytes(2 * bytesOf1080p)
 	for b.Loop() {
 		if err := session.Call("echo", frame, &trt.Buffers{}); err != nil {
